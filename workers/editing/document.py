@@ -1,9 +1,11 @@
 """A text file open for editing, which is saved the way it was found."""
 
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from workers.editing.editor import File
+from workers.editing.encodings import encode_edited
 from workers.editing.store import EditError
 from workers.files.decoding import Encoding, decode, lines_with_ends
 from workers.files.lines import open_regular
@@ -20,9 +22,11 @@ class Document:
     encoding: Encoding = field(default_factory=Encoding)
     original: bytes | None = None
     executable: bool | None = None
+    mode: int | None = None
 
     def __post_init__(self) -> None:
         self.original_text = self.text
+        self._source = self.original or b""
         self.newline = "\r\n" if self.text.count("\r\n") * 2 > self.text.count("\n") else "\n"
 
     @classmethod
@@ -36,33 +40,48 @@ class Document:
             raise EditError(f"{spelt(path)} is a binary file, not text.")
         return cls(path, *decoded, original=data)
 
-    def native(self, text: str) -> str:
-        """`text` with this file's line ends. A file without any takes them as they come."""
+    def start_from(self, source: "Document", text: str) -> None:
+        """Become a copy of `source` that holds `text`."""
+        self.text = self.original_text = text
+        self.encoding, self.newline, self._source = source.encoding, source.newline, source._source
+
+    def native(self, text: str, replacing: str = "") -> str:
+        """`text` with this file's line ends. A file without any takes them as they come.
+
+        Lines that also stand in the text that it is `replacing` keep the ends they have there.
+        """
         if "\n" not in self.original_text:
             return text
-        return text.replace("\r\n", "\n").replace("\n", self.newline)
+        old: defaultdict[str, deque[str]] = defaultdict(deque)
+        for line in lines_with_ends(replacing):
+            if line.endswith("\n"):
+                old[without_end(line).rstrip("\r")].append(line)
+        *lines, last = text.replace("\r\n", "\n").split("\n")
+        ended = (old[line].popleft() if old.get(line) else line + self.newline for line in lines)
+        return "".join([*ended, last])
 
     def splice(self, first: int, count: int, text: str) -> None:
         """Replace `count` whole lines, from number `first`. A missing final newline stays so."""
-        unended = bool(self.text) and not self.text.endswith("\n")
-        lines = lines_with_ends(self.text + self.newline * unended)
-        if first < 1 or first - 1 + count > len(lines):
+        lines = lines_with_ends(self.text)
+        start, stop = first - 1, first - 1 + count
+        if start < 0 or stop > len(lines):
             raise EditError(f"{spelt(self.path)} has {counted(len(lines), 'line')}.")
+        open_end = bool(lines) and stop == len(lines) and not self.text.endswith("\n")
+        if open_end:
+            lines[-1] += self.newline
         ended = text if not text or text.endswith("\n") else text + "\n"
-        lines[first - 1 : first - 1 + count] = [self.native(ended)]
-        self.text = "".join(lines)
-        if unended:
-            self.text = self.text.removesuffix("\n").removesuffix("\r")
+        lines[start:stop] = [self.native(ended, "".join(lines[start:stop]))]
+        self.text = without_end("".join(lines)) if open_end else "".join(lines)
 
     def saved(self) -> File:
-        try:
-            data = self.encoding.encode(self.text)
-        except UnicodeEncodeError as error:
-            letter = error.object[error.start]
-            raise EditError(
-                f"{spelt(self.path)} is in {self.encoding.codec}, which cannot hold {letter!a}. "
-                "Use an escape or another character."
-            ) from None
+        text = self.text
+        if self.encoding.bom and not self.original_text.startswith("\ufeff"):
+            text = text.removeprefix("\ufeff")
+        data = encode_edited(self.path, text, self.encoding, self._source)
         if len(data) > MAX_EDITED_BYTES:
             raise EditError(f"{spelt(self.path)} would be over {size_in_words(MAX_EDITED_BYTES)}.")
-        return File(data, self.executable, replaces=self.original)
+        return File(data, self.executable, replaces=self.original, mode=self.mode)
+
+
+def without_end(line: str) -> str:
+    return line.removesuffix("\n").removesuffix("\r")

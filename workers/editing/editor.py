@@ -4,18 +4,19 @@ import contextlib
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from workers.editing.store import EditError, Entry
-from workers.editing.trail import Entries, Step, Trail
-from workers.files.wording import size_in_words, spelt
+from workers.editing.store import EditError, Entries, Entry, require_room
+from workers.editing.switching import switch
+from workers.editing.trail import Step, Trail
+from workers.files.wording import spelt
 from workers.protocol.events import SUPERVISOR_ID
 from workers.toolkit.context import ToolContext
 
 MAX_PATHS = 10_000
-MAX_SNAPSHOT_BYTES = 256_000_000
 
 # The only way to read the umask is to set it, which is unsafe once tools run in threads.
 os.umask(_UMASK := os.umask(0o077))
@@ -28,6 +29,8 @@ class File:
     """None keeps the mode that the file has."""
     replaces: bytes | None = None
     """If given, the change is refused unless the file still holds exactly this."""
+    mode: int | None = None
+    """The mode to start from, in place of the one that the path has or a new file gets."""
 
 
 @dataclass(frozen=True)
@@ -57,23 +60,22 @@ class Editor:
         self._root, self._agent, self._private = context.root, context.agent, context.tree.private
         self.trail = Trail(context.home, context.run, context.root)
         self._store = self.trail.store
+        self._changing = threading.Lock()
+        self._closed = False
 
     def commit(self, changes: Mapping[str, Content], label: str) -> Step | None:
         """Make every change or none; None deletes. Gives None if all was already so."""
         with self.trail.locked():
             copied = [one.path for one in changes.values() if isinstance(one, CopyOf)]
-            self._check_size([*changes, *copied])
+            self._check_size({*changes, *copied})
             before = self._capture(changes)
             after = {path: self._entry(path, new, before[path]) for path, new in changes.items()}
             after = self._with_parents(after)
             before |= self._capture(after.keys() - before.keys())
-            step = self._record(label, before, after)
-            if step:
-                try:
-                    self._switch(step.before, step.after)
-                except OSError as error:
-                    self.trail.remove(step)
-                    raise EditError(f"Nothing was changed: {error}") from None
+            with self._uninterrupted():
+                step = self._record(label, before, after)
+                if step:
+                    self._switch(step.before, step.after, abandoning=step)
             return step
 
     @contextlib.contextmanager
@@ -82,10 +84,15 @@ class Editor:
         with self.trail.locked():
             self._check_size(paths)
             before = self._capture(paths)
-            try:
-                yield
-            finally:
-                self._record(label, before, self._capture(paths))
+            with self._uninterrupted():
+                # It stands only if this process dies first, and lets restore_file find the files.
+                provisional = self._record(label, before, dict.fromkeys(paths))
+                try:
+                    yield
+                finally:
+                    self._record(label, before, self._capture(paths))
+                    if provisional:
+                        self.trail.remove(provisional)
 
     def undo(self) -> Step:
         """Take back the latest change. A sub-agent can take back only its own."""
@@ -103,14 +110,26 @@ class Editor:
                         "restore_file can bring back an earlier version."
                     )
             wanted = self._with_parents(step.before)
-            self._switch(self._capture(wanted), wanted, keep_full_folders=True)
-            self.trail.remove(step)
+            now |= self._capture(wanted.keys() - now.keys())
+            with self._uninterrupted():
+                self._switch(now, wanted, spare_folders=True)
+                self.trail.remove(step)
             return step
 
     async def aclose(self) -> None:
+        # The process does not wait for a tool's thread, so a change under way ends here first.
+        with self._changing:
+            self._closed = True
         # A private tree ends with its agent, and its snapshots with it.
         for folder in [self.trail.folder] if self._private else self.trail.expired():
             shutil.rmtree(folder, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def _uninterrupted(self) -> Iterator[None]:
+        with self._changing:
+            if self._closed:
+                raise EditError("Nothing was changed: the run has ended.")
+            yield
 
     def _record(self, label: str, before: Entries, after: Entries) -> Step | None:
         changed = sorted(path for path in after if before[path] != after[path])
@@ -119,14 +138,11 @@ class Editor:
         sides = ({path: side[path] for path in changed} for side in (before, after))
         return self.trail.append(label, self._agent, *sides)
 
-    def _check_size(self, paths: list[str]) -> None:
+    def _check_size(self, paths: Collection[str]) -> None:
         if len(paths) > MAX_PATHS:
             raise EditError(f"One change can touch at most {MAX_PATHS:,} paths.")
-        places = (self._root / path for path in set(paths))
-        size = sum(place.lstat().st_size for place in places if os.path.lexists(place))
-        if size > MAX_SNAPSHOT_BYTES:
-            sizes = size_in_words(size), size_in_words(MAX_SNAPSHOT_BYTES)
-            raise EditError("{} is too much to snapshot; the limit is {}.".format(*sizes))
+        places = (self._root / path for path in paths)
+        require_room(sum(place.lstat().st_size for place in places if os.path.lexists(place)))
 
     def _capture(self, paths: Iterable[str]) -> Entries:
         return {
@@ -157,6 +173,7 @@ class Editor:
         if expected and (old is None or old.digest != expected):
             raise EditError(f"{spelt(path)} changed just now. Read it again.")
         mode = old.mode if old and old.kind == "file" else 0o666 & ~_UMASK
+        mode = mode if new.mode is None else new.mode
         if new.executable is not None and new.executable != bool(mode & 0o100):
             mode = mode | (mode & 0o444) >> 2 if new.executable else mode & ~0o111
         return Entry(kind="file", mode=mode, digest=self._store.keep(new.data))
@@ -179,27 +196,28 @@ class Editor:
                     raise EditError(f"{spelt(parent)} is not a folder, so {spelt(path)} cannot be.")
         return whole
 
-    def _switch(self, old: Entries, new: Entries, keep_full_folders: bool = False) -> None:
-        """Go from one state to the other, and back again if that fails."""
+    def _switch(
+        self,
+        old: Entries,
+        new: Entries,
+        *,
+        spare_folders: bool = False,
+        abandoning: Step | None = None,
+    ) -> None:
+        """Go from one state to the other. If that fails, go back and drop `abandoning`."""
         try:
-            self._apply(old, new, keep_full_folders)
-        except BaseException:
-            self._apply(self._capture(new), old, keep_full_folders=True)
-            raise
-
-    def _apply(self, old: Entries, new: Entries, keep_full_folders: bool) -> None:
-        paths = sorted(path for path in new if old[path] != new[path])
-        for path in reversed(paths):
-            was, wanted, place = old[path], new[path], self._root / path
-            if was is None or (wanted and wanted.kind == was.kind):
-                continue
-            if was.kind != "folder":
-                place.unlink()
-            elif not (keep_full_folders and any(place.iterdir())):
-                place.rmdir()
-        for path in paths:
-            if entry := new[path]:
-                self._store.place(entry, self._root / path)
+            switch(self._root, self._store, old, new, spare_folders=spare_folders)
+        except OSError as error:
+            try:
+                switch(self._root, self._store, self._capture(new), old, spare_folders=True)
+            except OSError:
+                raise EditError(
+                    f"The change is half made: {error}. Once that is mended, undo_last_edit "
+                    "puts every file back."
+                ) from None
+            if abandoning:
+                self.trail.remove(abandoning)
+            raise EditError(f"Nothing was changed: {error}") from None
 
 
 def _new_folder() -> Entry:

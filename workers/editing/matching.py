@@ -22,10 +22,10 @@ def replace_once(document: Document, find: str, replace: str) -> str:
         raise EditError("find is empty. To add text, use insert_lines or write_file.")
     readings = [(find, replace, "")]
     if (bare := _without_numbers(find)) and bare.strip():
-        unnumbered = _without_numbers(replace, like=find) or replace
-        readings.append((bare, unnumbered, "line numbers"))
+        unnumbered = _without_numbers(replace, like=find)
+        readings.append((bare, replace if unnumbered is None else unnumbered, "line numbers"))
     for old, new, slip in readings:
-        if _replace_exact(document, old, new):
+        if _replace_exact(document, old, new, from_margin=bool(slip)):
             return slip
         if _replace_reindented(document, old, new):
             return f"{slip} and indentation" if slip else "indentation"
@@ -46,14 +46,19 @@ def closest(document: Document, wanted: str) -> str:
     return " The closest text is:" + "".join(f"\n{number}: {line[:200]}" for number, line in shown)
 
 
-def _replace_exact(document: Document, find: str, replace: str) -> bool:
+def _replace_exact(document: Document, find: str, replace: str, from_margin: bool) -> bool:
     text = document.text.replace("\r\n", "\n")
-    starts = list(islice(_occurrences(text, find), MAX_CANDIDATES + 1))
+    found = _occurrences(text, find)
+    if from_margin:
+        # Pasted lines start where a line does. Elsewhere the number was code, such as a key.
+        found = (one.end() for one in re.finditer(rf"(?m)^[ \t]*?(?={re.escape(find)})", text))
+    starts = list(islice(found, MAX_CANDIDATES + 1))
     if not starts:
         return False
     _require_one(document, [text.count("\n", 0, start) for start in starts])
     begin, end = (_raw_offset(document.text, text, starts[0] + step) for step in (0, len(find)))
-    document.text = document.text[:begin] + document.native(replace) + document.text[end:]
+    new = document.native(replace, document.text[begin:end])
+    document.text = document.text[:begin] + new + document.text[end:]
     return True
 
 
@@ -72,7 +77,9 @@ def _replace_reindented(document: Document, find: str, replace: str) -> bool:
     for given, real in zip(wanted, lines[indexes[0] :], strict=False):
         if given.strip() and margins.setdefault(_margin(given), _margin(real)) != _margin(real):
             return False  # The nesting itself differs, so any guess could change the meaning.
-    rows = split_lines(replace.lstrip("\n") if find.startswith("\n") else replace)
+    # The blank lines around `find` stay in the file, so they must not come a second time.
+    replace = replace.lstrip("\n") if find.startswith("\n") else replace
+    rows = split_lines(replace.rstrip("\n") if find.endswith("\n\n") else replace)
     new = [_reindent(row, margins) for row in rows]
     if None in new:
         return False

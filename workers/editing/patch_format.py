@@ -13,6 +13,7 @@ from workers.files.decoding import lines_with_ends
 MAX_PATCH_CHARS = 2_000_000
 _HUNK = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _ENVELOPE = re.compile(r"\*\*\* (Update|Add|Delete) File: (.+)")
+_AFTER_A_HUNK = ("@@", "--- ", "diff ", "Index: ", "*** ", "```", "~~~", "</", "EOF")
 _EXAMPLE = "Write a unified diff: --- a/path, +++ b/path, @@, then lines led by space, - or +."
 
 
@@ -31,6 +32,7 @@ class FilePatch:
     hunks: list[Hunk] = field(default_factory=list)
     executable: bool | None = None
     copies: bool = False
+    by_git: bool = False
 
 
 def parse_patch(patch: str) -> list[FilePatch]:
@@ -97,6 +99,7 @@ def _read_git_header(lines: deque[str]) -> FilePatch:
         if key in ("rename to", "copy to", "deleted file mode"):
             file.new = _unquote(value) if key.endswith("to") else None
         file.copies |= key == "copy to"
+        file.by_git |= key == "index"
     return file
 
 
@@ -122,6 +125,8 @@ def _read_hunk(lines: deque[str]) -> Hunk:
     if length is None:
         while lines and lines[0][0] in " +-\\\n" and not _starts_file(lines):
             body.append(lines.popleft())
+        if lines and body[-1:] != ["\n"] and not lines[0].startswith(_AFTER_A_HUNK):
+            raise EditError(f"This line of a hunk has no mark: {lines[0][:80]!r}. {_EXAMPLE}")
         while body and body[-1] == "\n":
             body.pop()
     rows: list[tuple[str, str]] = []

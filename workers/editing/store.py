@@ -2,10 +2,10 @@
 
 import contextlib
 import hashlib
-import io
 import os
 import shutil
 import stat
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +13,10 @@ from typing import BinaryIO, Literal
 
 from policies.errors import GangerError
 from policies.frozen import Frozen
-from workers.files.lines import BLOCK_BYTES, open_regular
+from workers.files.lines import open_regular
+from workers.files.wording import size_in_words
+
+MAX_SNAPSHOT_BYTES = 256_000_000
 
 
 class EditError(GangerError):
@@ -27,12 +30,20 @@ class Entry(Frozen):
     """Names a file's bytes, or a link's target, in the store."""
 
 
+Entries = dict[str, Entry | None]
+"""What stands at each relative path. None is nothing."""
+
+
 class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def keep(self, data: bytes) -> str:
-        return self._keep(io.BytesIO(data))
+        digest = hashlib.sha256(data).hexdigest()
+        if not (self._folder / digest).exists():
+            with replacing(self._folder / digest) as target:
+                target.write(data)
+        return digest
 
     def path(self, entry: Entry) -> Path:
         return self._folder / entry.digest
@@ -43,11 +54,14 @@ class Store:
             return Entry(kind="link", digest=self.keep(os.readlink(os.fsencode(path))))
         if not path.exists():
             return None
-        mode = stat.S_IMODE(path.stat().st_mode)
+        facts = path.stat()
+        mode = stat.S_IMODE(facts.st_mode)
         if path.is_dir():
             return Entry(kind="folder", mode=mode)
+        require_room(facts.st_size)
         with open_regular(path) as file:
-            return Entry(kind="file", mode=mode, digest=self._keep(file))
+            # Read once: a file that is being written would not match its digest a second time.
+            return Entry(kind="file", mode=mode, digest=self.keep(file.read()))
 
     def place(self, entry: Entry, path: Path) -> None:
         """Put `entry` at `path`. A reader sees the old file or the new one, never a part."""
@@ -61,16 +75,11 @@ class Store:
             with self.path(entry).open("rb") as source, replacing(path, entry.mode) as target:
                 shutil.copyfileobj(source, target)
 
-    def _keep(self, file: BinaryIO) -> str:
-        hashed = hashlib.sha256()
-        while block := file.read(BLOCK_BYTES):
-            hashed.update(block)
-        digest = hashed.hexdigest()
-        if not (self._folder / digest).exists():
-            file.seek(0)
-            with replacing(self._folder / digest) as target:
-                shutil.copyfileobj(file, target)
-        return digest
+
+def require_room(size: int) -> None:
+    if size > MAX_SNAPSHOT_BYTES:
+        sizes = size_in_words(size), size_in_words(MAX_SNAPSHOT_BYTES)
+        raise EditError("{} is too much to snapshot; the limit is {}.".format(*sizes))
 
 
 @contextlib.contextmanager
@@ -81,12 +90,23 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
         with os.fdopen(descriptor, "wb") as file:
             yield file
             file.flush()
-            with contextlib.suppress(OSError):  # Only root can give a file away.
-                old = path.lstat()
-                os.fchown(descriptor, old.st_uid, old.st_gid)
+            _inherit(path, descriptor)
             os.fchmod(descriptor, mode)
             os.fsync(descriptor)
         os.replace(draft, path)
     except BaseException:
         os.unlink(draft)
         raise
+
+
+def _inherit(path: Path, descriptor: int) -> None:
+    """Pass on the owner, access list and other attributes, as far as this user may."""
+    with contextlib.suppress(OSError):
+        old = path.lstat()
+        for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.fchown(descriptor, *owner)
+        if sys.platform == "linux":
+            for name in os.listxattr(path):
+                with contextlib.suppress(OSError):
+                    os.setxattr(descriptor, name, os.getxattr(path, name))

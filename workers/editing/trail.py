@@ -10,13 +10,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.editing.store import EditError, Entry, Store, replacing
+from workers.editing.store import EditError, Entries, Entry, Store, replacing
 
 FORMAT_VERSION = 1
 KEPT_DAYS = 30
-
-Entries = dict[str, Entry | None]
-"""What stands at each relative path. None is nothing."""
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,9 @@ def git_checkout(context: ToolContext, branch: str) -> Output:
     if branch not in known or branch.startswith("-"):
         hint = did_you_mean(branch, known) or " Use git_create_branch for a new one."
         raise ToolError(f"There is no branch {branch[:100]!r}.{hint}")
+    detached = not git.text("branch", "--show-current")
+    if detached and not git.run("for-each-ref", "--count=1", "--contains=HEAD"):
+        raise ToolError("This commit is on no branch, and would be lost. Use git_create_branch.")
     git.run("switch", "--quiet", "--no-overwrite-ignore", branch, env=NO_REMOTES)
     return Output(f"Now on {branch}.", {"branch": branch})
 
@@ -96,13 +99,16 @@ def git_checkout(context: ToolContext, branch: str) -> Output:
 def git_restore(context: ToolContext, paths: Paths, staged: bool = False) -> Output:
     """Discard unstaged changes to files, or with `staged` only unstage them."""
     git, specs = _unfiltered(context), _specs(context, paths)
-    changed = names(git, "diff", *["--cached"] * staged, *_CHANGED, "--", *specs)
+    # Git would empty a file that is only marked to be added, and forget an unstaged conflict.
+    which = ("--cached", "--diff-filter=u") if staged else ("--diff-filter=a",)
+    changed = names(git, "diff", *which, *_CHANGED, "--", *specs)
     files = [name for name in changed if staged or context.secrets or not is_secret_file(name)]
     if not files:
         raise ToolError(f"There are no {'staged' if staged else 'unstaged'} changes there.")
     from_input = ("--quiet", "--pathspec-from-file=-", "--pathspec-file-nul")
     listing = _listed([f":(literal){name}" for name in files])
     if staged:
+        _require_another_copy(git, specs)
         git.run("reset", *from_input, stdin=listing, env=NO_REMOTES)
         return _done(context, ["Unstaged:"], files)
     _require_nothing_in_the_way(context, files)
@@ -110,6 +116,15 @@ def git_restore(context: ToolContext, paths: Paths, staged: bool = False) -> Out
         git.run("restore", *from_input, stdin=listing, env=NO_REMOTES)
     note_as_read(context, files)
     return _done(context, ["Restored:"], files)
+
+
+def _require_another_copy(git: Git, specs: list[str]) -> None:
+    staged = names(git, "diff", "--cached", "--diff-filter=AM", *_CHANGED, "--", *specs)
+    if gone := [name for name in staged if not os.path.lexists(git.folder / name)]:
+        raise ToolError(
+            f"What is staged of {spelt(gone[0])} is its only copy, and unstaging would lose it. "
+            "git_restore without staged brings the file back."
+        )
 
 
 def _require_nothing_in_the_way(context: ToolContext, files: list[str]) -> None:

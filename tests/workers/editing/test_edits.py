@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from tests.support.workspace import Toolbox, write_files
@@ -26,9 +28,10 @@ def test_the_form_of_a_file_survives_every_kind_of_edit(tmp_path, call, codec, n
         assert file.read_bytes() == saved("café\n\tnew\n\tné\nend"), name
         call("undo_last_edit")
     call("insert_lines", path="a", after=3, content="more")
-    call("append_file", path="a", content="!\n")
+    call("append_file", path="a", content="!")
+    call("append_file", path="a", content="last\n")
     call("replace_lines", path="a", start=1, end=1)
-    assert file.read_bytes() == saved("\told\nend\nmore!\n")
+    assert file.read_bytes() == saved("\told\nend\nmore!\nlast\n")
     assert file.stat().st_mode & 0o777 == 0o750
 
 
@@ -44,6 +47,9 @@ def test_the_form_of_a_file_survives_every_kind_of_edit(tmp_path, call, codec, n
         ("    if a:\n        b\n", "if a:\n    b", "if a:\n    if c:\n        b", None),
         ("\tif a {\n\t\tb\n", "if a {\n    b", "if a {\n        c", "\tif a {\n\t\t\tc\n"),
         ("a  \nb\nc\n", "a\nb\n", "", "c\n"),
+        ("a\r\nb\r\nc\r\nd\ne\n", "d\ne", "d\nE", "a\r\nb\r\nc\r\nd\nE\n"),
+        ("a\nb\n", "2: b", "2: ", "a\n\n"),
+        ("  a\n  b\n\nc\n", "a\nb\n\n", "a\nB\n\n", "  a\n  B\n\nc\n"),
     ],
 )
 def test_slips_are_forgiven(tmp_path, call, text, find, replace, expected):
@@ -65,6 +71,7 @@ def test_slips_are_forgiven(tmp_path, call, text, find, replace, expected):
         (b"x", "", "empty"),
         (b"x\0", "x", "binary"),
         (b"caf\xe9 x", "x", "cannot hold"),
+        (b'{\n 410: "Gone",\n}\n', '404: "Gone",', "No match"),
     ],
 )
 def test_an_unclear_edit_changes_nothing(tmp_path, call, text, find, reason):
@@ -72,6 +79,52 @@ def test_an_unclear_edit_changes_nothing(tmp_path, call, text, find, reason):
     result = call("edit_file", path="a", find=find, replace="→")
     assert not result.ok and reason in result.text
     assert (tmp_path / "a").read_bytes() == text
+
+
+@pytest.mark.parametrize(
+    ("saved", "name", "arguments", "expected"),
+    [
+        (b"1\r2\r", "insert_lines", {"after": 0, "content": "0"}, b"0\n1\r2\r"),
+        (b"1\r\n2\n3\r\n", "write_file", {"content": "0\n1\n2\n"}, b"0\r\n1\r\n2\n"),
+        (b"1\r\r\n2\r\r\n", "write_file", {"content": "1\n2\n"}, b"1\r\r\n2\r\r\n"),
+        (b"\xef\xbb\xbf1", "write_file", {"content": "\ufeff2"}, b"\xef\xbb\xbf2"),
+        (b"# coding: latin-1\n", "append_file", {"content": "é"}, b"# coding: latin-1\n\xe9"),
+        (
+            b"<?xml version='1.0' encoding='ISO-8859-1'?>",
+            "append_file",
+            {"content": "é"},
+            b"<?xml version='1.0' encoding='ISO-8859-1'?>\xe9",
+        ),
+    ],
+)
+def test_odd_forms_survive(tmp_path, call, saved, name, arguments, expected):
+    write_files(tmp_path, {"a": saved})
+    assert call(name, path="a", **arguments).ok
+    assert (tmp_path / "a").read_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    "comment", ["привет".encode("cp1251"), "表示する".encode("sjis"), "café".encode() + b" \x92"]
+)
+def test_only_the_ascii_of_an_unknown_encoding_can_change(tmp_path, call, comment):
+    write_files(tmp_path, {"a": comment + b"\nx\n"})
+    assert "only its ASCII" in call("edit_file", path="a", find="x", replace="é").text
+    assert not call("edit_file", path="a", find="\\", replace="/").ok  # Half of 表.
+    assert call("edit_file", path="a", find="x", replace="y").ok
+    assert (tmp_path / "a").read_bytes() == comment + b"\ny\n"
+
+
+def test_attributes_survive_an_edit_and_a_move(tmp_path, call):
+    file = write_files(tmp_path, {"d/a": "1"}) / "d/a"
+    try:
+        os.setxattr(file, "user.mark", b"kept")
+    except (AttributeError, OSError):
+        pytest.skip("this file system has no extended attributes")
+    call("write_file", path="d/a", content="2")
+    written = file.stat().st_mtime_ns
+    call("move_file", source="d", destination="e")
+    assert os.getxattr(tmp_path / "e/a", "user.mark") == b"kept"
+    assert (tmp_path / "e/a").stat().st_mtime_ns == written
 
 
 def test_batches_are_all_or_nothing(tmp_path, call):

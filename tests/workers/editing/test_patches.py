@@ -71,6 +71,7 @@ def test_apply_patch_agrees_with_git_apply(tmp_path_factory, files, context, dri
         "```diff\n--- f\n+++ f\n@@ -1,1 +1,1 @@\n one\n \n-two\n+2\n```",
         "--- f.orig\t2020-01-01\n+++ f\t2020-01-02\n@@\n-two\n+2\n\n",
         "--- a/f\r\n+++ b/f\r\n@@ -3,9 +3,9 @@\r\n-two\r\n+2\r\n",
+        "--- a/f\n+++ b/f\n@@ -3 +3 @@\n-two\r\n+2\r\n",
         "*** Begin Patch\n*** Update File: f\n@@ one\n-two\n+2\n*** End Patch\n",
     ],
 )
@@ -85,7 +86,10 @@ def test_patches_as_models_write_them(tmp_path, call, patch):
     [
         ("--- a/g\n+++ b/g\n@@ -1,2 +1,2 @@\n wrong\n-x\n+y\n", "does not match"),
         ("--- a/g\n+++ b/g\n@@\n-x\n+y\n", "fits 2 places"),
-        ("--- a/g\n+++ b/g\n@@\n-x\nunmarked\n+y\n", "outside any hunk"),
+        ("--- a/g\n+++ b/g\n@@\n-x\nunmarked\n+y\n", "has no mark"),
+        ("--- a/g\n+++ b/g\n@@ -1 +1 @@\n-x\n+y\nunmarked\n+y\n", "outside any hunk"),
+        ("--- a/g\n+++ b/g\n@@ -1 +1,2 @@\n-x\n+y\nunmarked\n", "has no mark"),
+        ("--- a/g\n+++ b/g\n@@ -1,2 +1 @@\n x\n-x\n@@ -1,0 +2 @@\n+y\n", "overlap"),
         ("--- /dev/null\n+++ b/g\n@@ -0,0 +1 @@\n+y\n", "already exists"),
         ("--- /dev/null\n+++ b/.git/config\n@@ -0,0 +1 @@\n+y\n", "inside .git"),
         ("--- a/g\n+++ /dev/null\n@@ -1,2 +0,0 @@\n-x\n-x\n", "'delete' capability"),
@@ -113,3 +117,18 @@ def test_renames_and_modes(tmp_path, call):
     assert call("apply_patch", patch=patch).ok
     git(tmp_path, "add", "--all")
     assert git(tmp_path, "write-tree") == wanted
+
+
+def test_a_hunk_goes_to_its_line_though_the_same_text_ends_the_file(tmp_path, call):
+    write_files(tmp_path, {"f": "if x:\n  no\nif x:\n  no\n"})
+    assert call("apply_patch", patch="--- f\n+++ f\n@@ -1,2 +1,2 @@\n if x:\n-  no\n+  yes\n").ok
+    assert (tmp_path / "f").read_text() == "if x:\n  yes\nif x:\n  no\n"
+
+
+def test_a_patch_moves_a_file_with_its_mode_and_never_through_a_link(tmp_path, call):
+    (write_files(tmp_path, {"f": "x\n"}) / "link").symlink_to("f")
+    (tmp_path / "f").chmod(0o600)
+    for patch in ("*** Delete File: link", "*** Update File: link\n*** Move to: g"):
+        assert "symbolic link" in call("apply_patch", patch=patch).text
+    assert call("apply_patch", patch="*** Update File: f\n*** Move to: g\n-x\n+y").ok
+    assert files_in(tmp_path) == {"g": (b"y\n", 0o100600)}

@@ -1,11 +1,15 @@
 import json
 import os
 import shutil
+import signal
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.by_hand import by_hand
+from tests.support.command_line import Spawned
 from tests.support.workspace import Toolbox, write_files
 from workers.editing.editor import Editor, File, Link
 from workers.editing.history import unified_diff
@@ -108,6 +112,36 @@ def test_a_failure_halfway_puts_everything_back(tmp_path, call, monkeypatch):
         call.context.service(Editor).commit({"a": File(b"x"), "b": None, "n/z": File(b"")}, "patch")
     assert state(tmp_path) == before
     assert not call("undo_last_edit").ok
+
+
+def test_a_change_that_cannot_be_put_back_stays_undoable(tmp_path, call, monkeypatch):
+    before, place = state(write_files(tmp_path, {"a": "1", "b": "2"})), Store.place
+
+    def fills_the_disk(store, entry, path):
+        if (tmp_path / "a").read_text() != "1":
+            raise OSError(28, "No space left on device")
+        place(store, entry, path)
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Store, "place", fills_the_disk)
+        files = [{"path": path, "content": "x"} for path in "ab"]
+        assert "half made" in call("write_file", files=files).text
+    assert call("undo_last_edit").ok and state(tmp_path) == before
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_move_that_is_interrupted_loses_no_file(tmp_path, ending):
+    before = state(write_files(tmp_path, {f"old/{name}": "same" for name in range(1_000)}))
+    move = ["tool", "move_file", '{"source": "old", "destination": "new"}', "--allow=write"]
+    with Spawned(*move, "-C", tmp_path) as running:
+        while not (tmp_path / "new").exists() and running.process.poll() is None:
+            time.sleep(0.001)
+        running.process.send_signal(ending)
+        running.finish()
+    assert len(list(tmp_path.glob("*/*"))) == 1_000
+    assert ending == signal.SIGKILL or not (tmp_path / "old").exists()
+    assert by_hand(tmp_path, "write")("undo_last_edit")["success"]
+    assert state(tmp_path) == before
 
 
 def test_a_commit_never_writes_through_a_link(tmp_path, home):

@@ -119,6 +119,20 @@ def test_restoring_can_be_undone(root, call):
     assert "in the way" in call("git_restore", paths=".").text
 
 
+def test_work_that_only_git_holds_is_not_discarded(root, call):
+    write_files(root, {"marked": "work\n", "staged": "work\n"})
+    git(root, "add", "--intent-to-add", "marked")
+    git(root, "add", "staged")
+    (root / "staged").unlink()
+    assert "only copy" in call("git_restore", paths=".", staged=True).text
+    assert call("git_restore", paths=".").data["files"] == ["staged"]
+    assert (root / "marked").read_text() == (root / "staged").read_text() == "work\n"
+    git(root, "switch", "--detach")
+    assert call("git_commit", message="Work").ok
+    assert "on no branch" in call("git_checkout", branch="main").text
+    assert call("git_create_branch", name="kept").ok and call("git_checkout", branch="main").ok
+
+
 def test_no_repository_and_no_commit(tmp_path, home):
     with Toolbox(write_files(tmp_path, {"a": "1\n"}), home, "git-write") as call:
         assert "not a git repository" in call("git_status").text

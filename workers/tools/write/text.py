@@ -47,7 +47,7 @@ def write_file(
     draft = Draft(context)
     for name, text in batch:
         document = draft.open(name, create=True)
-        document.text = document.native(text)
+        document.text = document.native(text, document.text)
     return draft.commit("write_file")
 
 
@@ -56,7 +56,9 @@ def append_file(context: ToolContext, path: str, content: str) -> Output:
     """Add text to the end of a file."""
     draft = Draft(context)
     document = draft.open(path, create=True)
-    document.text += document.native(content)
+    # A read does not show that the last line is unended, and whole lines must not run into it.
+    joins = document.text[-1:] not in "\r\n" and content.endswith("\n") and content[0] not in "\r\n"
+    document.text += document.native("\n" * joins + content)
     return draft.commit("append_file")
 
 
