@@ -13,17 +13,18 @@ import signal
 import sys
 import threading
 import time
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import psutil
 
+from orchestrator.crew.bare_node import start_node
 from workers.trees.leases import JANITOR
 
 _PR_SET_CHILD_SUBREAPER = 36
 _JANITOR_SECONDS = 2
 _TEARING_DOWN = threading.RLock()
-_OBJECT_STORE_BYTES = 256 * 1024 * 1024
 
 
 def main(folder: str) -> None:
@@ -32,37 +33,20 @@ def main(folder: str) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: _tear_down(folder))
     threading.Thread(target=_watch_owner, args=[folder], daemon=True).start()
-    node = _start_node(folder)
-    daemons = {one.process.pid for group in node.all_processes.values() for one in group}
-    print(node.gcs_address, flush=True)
-    with contextlib.suppress(ChildProcessError):
-        while os.wait()[0] not in daemons:
-            pass
+    try:
+        print(start_node(folder, partial(_mourn, folder)), flush=True)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
     _tear_down(folder)
 
 
-def _start_node(folder: str) -> Any:
-    # ray.init would add an API server, an autoscaler and a log monitor: seconds, and 200 MB.
-    from ray._private.node import Node
-    from ray._private.parameter import RayParams
-
-    class BareNode(Node):
-        def start_api_server(self, **_: Any) -> None:
-            pass
-
-    wanted: dict[str, Any] = {
-        # Ray opens its folder to every user, so that lies inside our closed one.
-        "temp_dir": f"{folder}/r",
-        "num_cpus": 0,
-        "num_gpus": 0,
-        "object_store_memory": _OBJECT_STORE_BYTES,
-        "include_dashboard": False,
-        "include_log_monitor": False,
-        "no_monitor": True,
-        "dashboard_agent_listen_port": 0,
-        "_system_config": {"enable_metrics_collection": False},
-    }
-    return BareNode(RayParams(**wanted), head=True, shutdown_at_exit=False)
+def _mourn(folder: str, daemon: str) -> None:
+    with _TEARING_DOWN:
+        print(f"its {daemon} died.", file=sys.stderr, flush=True)
+        _tear_down(folder)
 
 
 def _watch_owner(folder: str) -> None:

@@ -37,25 +37,24 @@ class LocalCluster:
         }
         """What Ray must find in the environment, here and in the driver, before it is imported."""
         self.stopped = False
-        self._log = self.folder / "keeper.log"
-        with self._log.open("wb") as log:
-            self._keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "orchestrator.crew.keeper", str(self.folder)],
-                cwd=self.folder,
-                env=without_secrets(os.environ)
-                | self.variables
-                | {"PYTHONPATH": child_python_path()},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                start_new_session=True,
-            )
+        # It has no name, so it can still be read after the keeper has removed the folder.
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-P", "-m", "orchestrator.crew.keeper", str(self.folder)],
+            cwd=self.folder,
+            env=without_secrets(os.environ) | self.variables | {"PYTHONPATH": child_python_path()},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            start_new_session=True,
+        )
 
     def wait_for_address(self) -> str:
         assert self._keeper.stdout is not None
         if address := self._keeper.stdout.readline().decode().strip():
             return address
-        said = self._log.read_text(errors="replace").strip() if self._log.exists() else ""
+        self._log.seek(0)
+        said = self._log.read().decode(errors="replace").strip()
         raise GangerError(f"Ray did not start: {said.rpartition(chr(10))[2] or 'no reason given'}")
 
     def is_running(self) -> bool:
@@ -72,7 +71,7 @@ class LocalCluster:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _kill_orphans(self) -> None:
-        """A keeper that was killed leaves Ray's agents and actors behind, still in its session."""
+        """A keeper that was killed leaves Ray's actors behind, still in its session."""
         import psutil
 
         orphans = []

@@ -1,5 +1,6 @@
 """Stop means stop: signals, `ganger stop`, budgets and kills."""
 
+import contextlib
 import os
 import signal
 
@@ -149,3 +150,21 @@ def test_a_killed_keeper_leaves_no_part_of_ray_behind(server, shop):
         next(one for one in alive(family) if "orchestrator.crew.keeper" in one.cmdline()).kill()
 
         wait_until(lambda: not alive(family), seconds=15)
+
+
+def test_ray_dying_as_it_starts_ends_the_run_with_the_cause(server, shop):
+    server.script(lambda asked: says("README.md:1") if asked.step else calls("grep", pattern="a"))
+    with Spawned("explore", "What is it?", "--json") as running:
+        raylet = wait_until(lambda: [p for p in running.descendants() if is_named(p, "raylet")])
+        family = running.descendants()
+        raylet[0].kill()
+        ran = running.finish()
+
+    # On a slow machine the kill can come after the start, and a new cluster then does the work.
+    assert ran.code == 0 or (ran.code == 3 and "died" in ran.json["error"]), ran.out
+    assert not alive(family)
+
+
+def is_named(process, name):
+    with contextlib.suppress(psutil.Error):
+        return process.name() == name
