@@ -1,13 +1,13 @@
 """Which files a workspace has, by git's ignore rules, inside a repository or not."""
 
 import os
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from policies.secrets import is_secret_file
 from workers.files.git import Git, GitError
+from workers.trees.leases import scratch_folder
 
 MAX_SEARCHED_BYTES = 2 * 1024 * 1024
 VENDORED_FOLDERS = frozenset(
@@ -36,19 +36,19 @@ def follows_repository(git: Git) -> bool:
 @contextmanager
 def scratch_repository(folder: Path) -> Iterator[Git]:
     """Git for `folder`, with an empty git directory somewhere else."""
-    with tempfile.TemporaryDirectory(prefix="ganger-") as scratch:
+    with scratch_folder() as scratch:
         for name in ("objects", "refs"):
-            os.mkdir(Path(scratch, name))
-        Path(scratch, "HEAD").write_text("ref: refs/heads/main\n")
-        yield Git(folder, Path(scratch))
+            (scratch / name).mkdir()
+        (scratch / "HEAD").write_text("ref: refs/heads/main\n")
+        yield Git(folder, scratch)
 
 
 def _walk(git: Git, tracked: bool) -> Iterator[str]:
     arguments = ["-z", "--cached", "--others", "--exclude-standard"]
     arguments += [f"--exclude={name}/" for name in VENDORED_FOLDERS - set(git.folder.parts)]
-    with scratch_repository(git.folder) as scratch:
-        lister = git if follows_repository(git) else scratch
-        no_index = {} if tracked else {"GIT_INDEX_FILE": f"{scratch.git_dir}/index"}
+    # Git takes an index that does not exist for an empty one.
+    no_index = {} if tracked else {"GIT_INDEX_FILE": f"/{os.urandom(8).hex()}"}
+    with nullcontext(git) if follows_repository(git) else scratch_repository(git.folder) as lister:
         listing = lister.run("ls-files", *arguments, env=no_index)
     submodules = (git.folder / ".gitmodules").exists()
     for path in set(os.fsdecode(listing).split("\0")) - {""}:

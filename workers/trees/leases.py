@@ -6,8 +6,10 @@ import secrets
 import shutil
 import stat
 import subprocess
+import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 KEPT_SECONDS = 30 * 24 * 3600
@@ -30,18 +32,22 @@ class Lease:
     Should the janitor die too, the kernel still drops the folder's lock, and `sweep` sees that.
     """
 
-    def __init__(self, parent: Path) -> None:
+    def __init__(self, parent: Path, prefix: str = "") -> None:
         parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         while True:
-            self.folder = parent.resolve() / secrets.token_hex(6)
+            self.folder = parent.resolve() / (prefix + secrets.token_hex(6))
             self._lock = os.open(_lock_of(self.folder), os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o600)
             fcntl.flock(self._lock, fcntl.LOCK_EX)
             # A sweep may have taken the file between its creation and the lock.
             if os.fstat(self._lock).st_nlink:
                 break
             os.close(self._lock)
-        self.folder.mkdir(mode=0o700)
         self._janitor = _hire_janitor(self.folder)
+        try:
+            self.folder.mkdir(mode=0o700)
+        except OSError:
+            self.release()
+            raise
 
     def keep(self) -> None:
         """Let the folder outlive this process, until it has gone unused for a month."""
@@ -59,6 +65,16 @@ class Lease:
             os.write(self._janitor, b"\n")
         os.close(self._janitor)
         os.close(self._lock)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder that even `kill -9` does not leave behind."""
+    lease = Lease(Path(tempfile.gettempdir()), "ganger-")
+    try:
+        yield lease.folder
+    finally:
+        lease.release()
 
 
 def renew(folder: Path) -> None:

@@ -19,7 +19,7 @@ from tests.support.command_line import alive
 from tests.support.model_server import ModelServer
 
 _PR_SET_CHILD_SUBREAPER = 36
-_UNSHARE = ("unshare", "--mount", *["--map-root-user"] * bool(os.getuid()))
+UNSHARE = ("unshare", "--mount", *["--map-root-user"] * bool(os.getuid()))
 _INSIDE = "CHAOS_OWN_MOUNTS"
 _ACTORS = 3
 
@@ -27,7 +27,7 @@ _ACTORS = 3
 def can_mount():
     if not shutil.which("unshare"):
         return False
-    trial = [*_UNSHARE, "mount", "-t", "tmpfs", "none", tempfile.gettempdir()]
+    trial = [*UNSHARE, "mount", "-t", "tmpfs", "none", tempfile.gettempdir()]
     return subprocess.run(trial, capture_output=True).returncode == 0
 
 
@@ -36,7 +36,7 @@ def enter_own_mounts():
     if _INSIDE not in os.environ:
         if not can_mount():
             sys.exit("The chaos run needs Linux, and `unshare --mount` to work.")
-        os.execvpe(_UNSHARE[0], [*_UNSHARE, *sys.orig_argv], os.environ | {_INSIDE: "1"})
+        os.execvpe(UNSHARE[0], [*UNSHARE, *sys.orig_argv], os.environ | {_INSIDE: "1"})
 
 
 @dataclass
@@ -79,7 +79,8 @@ class Site:
 
     def stray_files(self):
         warm = self.cluster()
-        return [one for one in self.temp.glob("ganger-*") if not warm or one != warm.socket.parent]
+        ours = (self.folder, warm and warm.socket.parent)
+        return [one for one in self.temp.iterdir() if one not in ours]
 
     def clear(self):
         for process in self.strays():
@@ -87,6 +88,7 @@ class Site:
                 process.kill()
         for path in self.stray_files():
             shutil.rmtree(path, ignore_errors=True)
+            path.unlink(missing_ok=True)
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -123,5 +125,5 @@ def command_of(process):
 
 
 def _is_rays(process):
-    marks = ("ray::", "/ray/", "orchestrator.crew.keeper")
+    marks = ("ray::", "/ray/", "orchestrator.crew.keeper", "sh -c read _")
     return any(mark in command_of(process) for mark in marks)

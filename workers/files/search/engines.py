@@ -5,7 +5,6 @@ import shutil
 import stat
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -23,6 +22,7 @@ from workers.files.inventory import (
     list_files,
     scratch_repository,
 )
+from workers.trees.leases import scratch_folder
 
 MAX_SEARCH_SECONDS = 20
 _BOM_STARTS = (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb")
@@ -138,9 +138,9 @@ class GitGrep(_Timed):
         )
 
     def matching_lines(self, text: bytes) -> list[int]:
-        with tempfile.TemporaryDirectory(prefix="ganger-") as folder:
-            Path(folder, "text").write_bytes(text)
-            return _numbers(self._run(Path(folder), ["text"], "--line-number", "-h"))
+        with scratch_folder() as folder:
+            (folder / "text").write_bytes(text)
+            return _numbers(self._run(folder, ["text"], "--line-number", "-h"))
 
     def _run(self, folder: Path, names: Iterable[str], *flags: str) -> bytes:
         """Git loads each file whole, so it is given an index of just those worth searching."""
