@@ -73,13 +73,11 @@ class Journal:
     def __init__(self, home: Path) -> None:
         self.path = home / JOURNAL_FILE
         self._lock = threading.Lock()
+        self._cramped = False
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)
-            self._db = sqlite3.connect(
-                self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
-            )
-            self._prepare()
+            self._open()
         except (OSError, sqlite3.Error) as error:
             raise JournalError(f"Cannot open the journal {self.path}: {error}.") from None
 
@@ -180,6 +178,24 @@ class Journal:
         """Give the space of forgotten runs back to the file system."""
         self._execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def _open(self) -> None:
+        self._db = self._connect()
+        try:
+            self._prepare()
+        except sqlite3.OperationalError as error:
+            self._db.close()
+            if error.sqlite_errorcode != sqlite3.SQLITE_IOERR_SHMSIZE:
+                raise
+            # The disk has no room for the index that readers share. A sole reader needs none.
+            self._db, self._cramped = self._connect(), True
+            self._db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA query_only = ON")
+            self._prepare()
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(
+            self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
+
     def _prepare(self) -> None:
         version = self._db.execute("PRAGMA user_version").fetchone()[0]
         if version > FORMAT_VERSION:
@@ -208,7 +224,8 @@ class Journal:
             with self._lock:
                 return self._db.execute(query, values).fetchall()
         except sqlite3.Error as error:
-            raise JournalError(f"The journal {self.path} failed: {error}.") from None
+            why = "its disk is full" if self._cramped else error
+            raise JournalError(f"The journal {self.path} failed: {why}.") from None
 
 
 def event_json(event: "Event") -> str:

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import subprocess
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import pytest
 from orchestrator.jobs.run import JOB
 from orchestrator.runs.journal import Journal
 from tests.bench.chaos import jobs
-from tests.support.command_line import ganger
+from tests.bench.chaos.site import UNSHARE, can_mount
+from tests.support.command_line import GANGER, ganger
 from tests.support.model_server import says
 from tests.support.workspace import git
 
@@ -66,3 +68,24 @@ def test_fix_keeps_nothing_that_the_journal_lacks(server, home, tmp_path, monkey
     assert (ran.code, ran.json["status"]) == (3, "failed")
     assert not git(workspace, "branch", "--list", "ganger/*")
     assert len(list(home.glob("snapshots/*/kept"))) == (kind == "fix_round")
+
+
+def test_runs_can_be_read_while_the_disk_is_full(server, shop, home, tmp_path):
+    if not can_mount():
+        pytest.skip("needs `unshare --mount` for a small tmpfs")
+    server.script(lambda _: says("A shop."))
+    ganger("run", "What is this?")
+    (full := tmp_path / "full").mkdir()
+    script = """
+        mount -t tmpfs -o size=1m none "$0" && cp "$GANGER_HOME/journal.sqlite" "$0" || exit
+        cat /dev/zero > "$0/filler" 2> /dev/null
+        export GANGER_HOME="$0"
+        "$@" show && "$@" run Again
+    """
+
+    ran = subprocess.run(
+        [*UNSHARE, "sh", "-c", script, full, *GANGER], capture_output=True, text=True
+    )
+
+    assert "A shop." in ran.stdout
+    assert ran.returncode == 3 and "its disk is full" in ran.stderr
