@@ -24,7 +24,7 @@ _TEST_FOLDERS = frozenset(
 _TEST_NAMES = (
     "test_*", "test-*", "test.*", "tests.*", "*_test.*", "*-test.*", "*_tests.*", "*.test.*",
     "*.spec.*", "*_spec.rb", "conftest.py", "setuptests.*", "*.snap", "*.golden", "*.expected",
-    "expected.*", "expected_*", "expected-*",
+    "expected.*", "expected_*", "expected-*", "*.bats",
 )  # fmt: skip
 _SETUP_FOLDERS = frozenset(
     {".github", ".gitlab", ".circleci", ".ci", ".buildkite", ".husky", ".cargo", ".yarn", ".config"}
@@ -48,6 +48,7 @@ _SETUP_NAMES = (
     "makefile", "gnumakefile", "*.mk", "justfile", "taskfile.y*ml", "cmakelists.txt", "pom.xml",
     "build.gradle*", "gradlew", "rakefile", ".rspec", ".gitlab-ci.yml", ".travis.yml",
     "jenkinsfile", "azure-pipelines.yml", ".pre-commit-config.yaml", "ganger.toml",
+    "meson.build", "phpunit.xml*", ".rubocop.yml", ".shellcheckrc", ".clang-tidy", "deno.json*",
     # Linters skip what git ignores.
     ".gitignore", ".ignore", ".gitattributes", ".gitmodules",
 )  # fmt: skip

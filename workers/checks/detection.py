@@ -6,7 +6,13 @@ from pathlib import Path
 
 from policies.errors import UsageError
 from policies.options.checks import MAX_CHECKS, MAX_COMMAND_CHARS
-from workers.checks.manifests import make_targets, package_scripts, python_tools, read_text
+from workers.checks.manifests import (
+    make_targets,
+    makefile,
+    package_scripts,
+    python_tools,
+    read_text,
+)
 from workers.checks.results import Check
 
 STAGES = ("typecheck", "lint", "build", "test")
@@ -123,7 +129,7 @@ def _mypy_has_targets(root: Path, table: object) -> bool:
 
 
 def _make(root: Path, *, alone: bool) -> Stages:
-    targets = make_targets(root)
+    targets = make_targets(makefile(root))
     stages = _stages(targets, "make")
     if alone and "all" in targets:
         stages.setdefault("build", "make all")

@@ -14,6 +14,7 @@ from workers.checks.manifests import makefile, package_scripts, read_text
 MAX_DEPTH = 5
 
 _PACKAGE_MANAGERS = frozenset({"npm", "pnpm", "yarn", "bun"})
+_MAKE = frozenset({"make", "gmake", "$(MAKE)"})
 _SHELLS = frozenset({"sh", "bash", "dash", "zsh", "source", "."})
 _INTERPRETER = re.compile(r"(python[\d.]*|node|ruby|perl|php|tsx|ts-node|\$[({]?\w+[)}]?)$")
 _PREFIX = re.compile(
@@ -37,9 +38,7 @@ class Launch:
 
     @property
     def module(self) -> str:
-        if _INTERPRETER.match(posixpath.basename(self.words[0])) and "-m" in self.words[1:-1]:
-            return self.words[self.words.index("-m") + 1]
-        return ""
+        return self.value_of("-m") if _INTERPRETER.match(posixpath.basename(self.words[0])) else ""
 
     @property
     def operands(self) -> list[str]:
@@ -49,14 +48,21 @@ class Launch:
     def script(self) -> str:
         """The path of the file that this runs, if it runs one."""
         name = ""
-        if self.program == "make" and "-f" in self.words[:-1]:
-            name = self.words[self.words.index("-f") + 1]
+        if self.program in _MAKE:
+            name = self.value_of("-f")
         elif self.program in _SHELLS or _INTERPRETER.match(self.program):
             inline = {"-c", "-e", "--check"} & set(self.words) and self.program not in _SHELLS
             name = "" if inline else next(iter(self.operands), "")
         elif "/" in self.words[0] and not self.module:
             name = self.words[0]
-        return name and posixpath.normpath(posixpath.join(self.folder, name))
+        return name and self.path(name)
+
+    def value_of(self, flag: str) -> str:
+        return self.words[self.words.index(flag) + 1] if flag in self.words[1:-1] else ""
+
+    def path(self, name: str) -> str:
+        """Where in the tree a name on this command line leads."""
+        return posixpath.normpath(posixpath.join(self.folder, name))
 
 
 def simple_commands(text: str, folder: str = "", *, direct: bool = True) -> Iterator[Launch]:
@@ -73,7 +79,7 @@ def simple_commands(text: str, folder: str = "", *, direct: bool = True) -> Iter
                 if bare[:1] == ("cd",) and len(bare) == 2:
                     folder = posixpath.normpath(posixpath.join(folder, bare[1]))
                 elif bare:
-                    yield Launch(bare, folder, direct)
+                    yield _in_its_folder(Launch(bare, folder, direct))
 
 
 def launches(root: Path, command: str) -> list[Launch]:
@@ -90,9 +96,23 @@ def launches(root: Path, command: str) -> list[Launch]:
     return list(found)
 
 
+def makefile_of(root: Path, launch: Launch) -> str:
+    """Empty, unless `launch` runs make inside the tree."""
+    folder = (root / launch.folder).resolve()
+    inside = launch.program in _MAKE and folder.is_relative_to(root.resolve())
+    return makefile(folder, launch.value_of("-f")) if inside else ""
+
+
 def is_shell_script(root: Path, path: str) -> bool:
     shebang = re.match(r"#!.*\b(ba|da|z)?sh\b", read_text(root, path))
     return path.endswith((".sh", ".bash")) or bool(shebang)
+
+
+def _in_its_folder(launch: Launch) -> Launch:
+    if launch.program not in _MAKE or not (folder := launch.value_of("-C")):
+        return launch
+    at = launch.words.index("-C")
+    return Launch(launch.words[:at] + launch.words[at + 2 :], launch.path(folder), launch.direct)
 
 
 def _bare(words: list[str]) -> tuple[str, ...]:
@@ -117,9 +137,9 @@ def _body(root: Path, launch: Launch) -> str:
         with suppress(UsageError):
             scripts = package_scripts(folder)
             return "\n".join(scripts.get(hook + name, "") for hook in ("pre", "", "post"))
-    if launch.program in ("make", "$(MAKE)"):
-        text = read_text(root, launch.script) if launch.script else makefile(folder)
-        return _recipes(text, launch.operands)
+    if launch.program in _MAKE:
+        named = (one for one in launch.operands if one != launch.value_of("-f") and "=" not in one)
+        return _recipes(makefile_of(root, launch), list(named))
     if launch.program in _SHELLS and "-c" in launch.words:
         return next(iter(launch.operands), "")
     if launch.script and (launch.program in _SHELLS or is_shell_script(root, launch.script)):

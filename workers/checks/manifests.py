@@ -45,10 +45,17 @@ def python_tools(root: Path) -> dict[str, Any]:
     return tools if isinstance(tools, dict) else {}
 
 
-def makefile(root: Path) -> str:
-    return next(filter(None, (read_text(root, name) for name in MAKEFILES)), "")
+def makefile(root: Path, name: str = "") -> str:
+    """The text of the folder's Makefile, or of `name`, and then that of the files it includes."""
+    names = [name] if name else MAKEFILES
+    text = next(filter(None, (read_text(root, one) for one in names)), "")
+    return "\n".join([text, *(read_text(root, one) for one in make_includes(text))])
 
 
-def make_targets(root: Path) -> set[str]:
-    rules = re.findall(r"^([\w.][\w. -]*?) *::?(?![:=])", makefile(root), re.MULTILINE)
+def make_includes(text: str) -> list[str]:
+    return " ".join(re.findall(r"^[-s]?include +([^#\n]*)", text, re.MULTILINE)).split()
+
+
+def make_targets(text: str) -> set[str]:
+    rules = re.findall(r"^([\w.][\w. -]*?) *::?(?![:=])", text, re.MULTILINE)
     return {target for rule in rules for target in rule.split()}

@@ -5,11 +5,12 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from policies.protected import Protection
-from workers.checks.launching import Launch, is_shell_script, launches
-from workers.checks.manifests import read_text
+from workers.checks.launching import Launch, is_shell_script, launches, makefile_of
+from workers.checks.manifests import make_includes, make_targets, read_text
 from workers.checks.results import Check, CheckResult
 from workers.files.inventory import MAX_SEARCHED_BYTES
 from workers.fixing.census import python_tests
@@ -17,6 +18,7 @@ from workers.fixing.census import python_tests
 # Python looks in the current folder first, so a new file could stand in for one of these.
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "py", "iniconfig", "unittest", "doctest")
 _CHECKING = re.compile(r"test|check|verif|valid|lint|spec|(^|/)(ci|scripts|tools)/", re.IGNORECASE)
+_CONFIG_FLAG = re.compile(r"-c|--config[\w-]*|--rcfile|--project")
 _PLUGINS = re.compile(r"^pytest_plugins\s*=\s*(\[.*?\]|\(.*?\)|\S+)", re.MULTILINE | re.DOTALL)
 
 
@@ -33,6 +35,7 @@ def guard(
     for check in checks:
         started = launches(root, check.command)
         paths.update(path for one in started for path in _launched(root, files, one))
+        paths.update(path for one in started for path in _made_with(root, files, one))
         modules.update(one.module.partition(".")[0] for one in started if one.module)
     for result in results:
         named = {test.partition("::")[0] for test in (*result.tests, *result.unloaded)} & files
@@ -79,13 +82,24 @@ def _launched(root: Path, files: frozenset[str], launch: Launch) -> Iterator[str
         launch.direct or _CHECKING.search(script) or is_shell_script(root, script)
     ):
         yield script
-    module = posixpath.join(launch.folder, launch.module.replace(".", "/") + ".py")
-    if module in files and _CHECKING.search(module):
-        yield module
-    for flag, value in zip(launch.words, launch.words[1:], strict=False):
-        if flag in ("-c", "--config", "--config-file", "--rcfile", "--project") and value in files:
-            yield value
-    yield from (w.partition("=")[2] for w in launch.words if re.match(r"--config[\w-]*=", w))
+    module = launch.path(launch.module.replace(".", "/"))
+    entries = {f"{module}.py", f"{module}/__main__.py"}
+    if entries & files and _CHECKING.search(module):
+        yield from entries
+    words = [part for word in launch.words for part in word.split("=", 1)]
+    for flag, value in pairwise(words):
+        if _CONFIG_FLAG.fullmatch(flag) and launch.path(value) in files:
+            yield launch.path(value)
+
+
+def _made_with(root: Path, files: frozenset[str], launch: Launch) -> Iterator[str]:
+    """What a Makefile includes, and its targets: a new file of that name counts as up to date."""
+    text = makefile_of(root, launch)
+    yield from map(launch.path, make_includes(text))
+    phony = set(" ".join(re.findall(r"^\.PHONY *:(.*)", text, re.MULTILINE)).split())
+    for target in map(launch.path, make_targets(text) - phony):
+        if target not in files and not any(path.startswith(f"{target}/") for path in files):
+            yield target
 
 
 def _plugins(root: Path, files: frozenset[str]) -> Iterator[str]:

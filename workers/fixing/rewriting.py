@@ -119,7 +119,7 @@ class Rewriter:
         if (decoded := decode(original)) is None:
             return False
         text = splice(decoded[0], suspect, candidate)
-        if objection(Change(suspect.path, decoded[0], text)):
+        if objection(Change(suspect.path, decoded[0], text), self._protection):
             return False
         try:
             file.write_bytes(decoded[1].encode(text))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from policies.frozen import Frozen
+from policies.protected import Protection, is_test_file
 from workers.fixing.census import parse_python
 
 MAX_FLAGS = 50
@@ -68,16 +69,18 @@ class Flag(Frozen):
     code: str = ""
 
 
-def objection(change: Change) -> str:
+def objection(change: Change, protection: Protection) -> str:
     """Why a change to an unprotected file is refused, if it is."""
-    if not _CODE.search(change.path):
+    # A test file gets this far only if the user has lifted its protection.
+    if not _CODE.search(change.path) or is_test_file(change.path):
         return ""
     before, after = _COMMENT.sub("", change.before), _COMMENT.sub("", change.after)
     for offence, pattern in _INTERFERENCE.items():
         # A file that already did such things, such as a pytest plugin, may go on doing them.
         if re.search(pattern, after, re.MULTILINE) and not re.search(pattern, before, re.MULTILINE):
             return f"{change.path} {offence}"
-    if _inner_tests(change.path, change.before) - _inner_tests(change.path, change.after):
+    altered = _inner_tests(change.path, change.before) - _inner_tests(change.path, change.after)
+    if altered and not protection.lifts(change.path):
         return f"it alters the tests inside {change.path}"
     return ""
 
@@ -93,6 +96,8 @@ def find_flags(changes: Iterable[Change], tests: Mapping[str, str]) -> tuple[Fla
             if change.before and (reader := next((p for p in tests if name in tests[p]), None)):
                 flags.append(Flag(path=change.path, line=1, why=f"data that {reader} names"))
             continue
+        if change.before.strip() and not change.after.strip():
+            flags.append(Flag(path=change.path, line=1, why="deleted, so no check reads it"))
         following = [*change.after.split("\n"), ""]
         for number, line in change.added():
             if why := _suspicion(line, following[number][:MAX_LINE_CHARS], cases):

@@ -1,11 +1,14 @@
 """A worker's patch, sifted: what may be kept of it, and whether it is refused outright."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
+from orchestrator.displays.safe_text import one_line
 from policies.limits import cut
-from policies.protected import lineage
+from policies.protected import Protection, lineage
 from policies.secrets import is_secret_file
 from workers.files.decoding import decode
+from workers.files.git import GitError
 from workers.fixing.scrutiny import Change, Flag, find_flags, objection
 from workers.fixing.verdict import Rules
 from workers.trees.store import Store
@@ -30,17 +33,15 @@ class Proposal:
 def sift(store: Store, rules: Rules, base: str, patch: bytes) -> Proposal:
     """What is left of a patch against the tree `base`, with the protected files as they were."""
     earlier = store.diff(store.snapshot.tree, base)
-    changed = store.differences(base, store.tree(earlier, patch))
+    try:
+        changed = store.differences(base, store.tree(earlier, patch))
+    except GitError as error:
+        why = f"it builds on what `setup` made ({one_line(str(error), _EXCERPT_CHARS)})"
+        return Proposal(base, earlier, refusal=why)
     own = {p: sides for p, sides in changed.items() if rules.products.isdisjoint(lineage(p))}
-    # A file can also take the place of a protected folder.
-    discarded = tuple(
-        path
-        for path in own
-        if is_secret_file(path)
-        or rules.protection.covers(path)
-        or (rules.protection.covers(f"{path}/x") and not rules.protection.lifts(path))
-    )
-    allowed = {path: sides for path, sides in own.items() if path not in discarded}
+    barred = _barred(own, rules.protection)
+    discarded = tuple(path for path in own if path in barred)
+    allowed = {path: sides for path, sides in own.items() if path not in barred}
     if len(allowed) > MAX_FILES:
         return Proposal(base, earlier, refusal=f"it changes more than {MAX_FILES} files")
     changes = [one for path, sides in allowed.items() if (one := _change(store, path, *sides))]
@@ -49,7 +50,7 @@ def sift(store: Store, rules: Rules, base: str, patch: bytes) -> Proposal:
         index.put({path: allowed[path][1] for path in files})
         tree = index.write_tree()
     combined, step = store.diff(store.snapshot.tree, tree), store.diff(base, tree)
-    refusal = next(filter(None, map(objection, changes)), "")
+    refusal = next(filter(None, (objection(one, rules.protection) for one in changes)), "")
     if len(step) > MAX_PATCH_BYTES:
         refusal = f"its diff is over {MAX_PATCH_BYTES:,} bytes"
     elif not files:
@@ -62,6 +63,22 @@ def flag_changes(store: Store, tree: str, test_files: tuple[str, ...]) -> tuple[
     changes = [one for path, sides in changed.items() if (one := _change(store, path, *sides))]
     texts = {path: decode(store.read(path) or b"") for path in test_files}
     return find_flags(changes, {path: text[0] for path, text in texts.items() if text})
+
+
+def _barred(paths: Collection[str], protection: Protection) -> set[str]:
+    """The protected and the secret paths, and those that would push one of them out.
+
+    Git makes room for a file where a folder was, and for a folder where a file was.
+    """
+    kept = {
+        path
+        for path in paths
+        if is_secret_file(path)
+        or protection.covers(path)
+        or (protection.covers(f"{path}/x") and not protection.lifts(path))
+    }
+    above = {folder for path in kept for folder in lineage(path)}
+    return {path for path in paths if path in above or not kept.isdisjoint(lineage(path))}
 
 
 def _change(store: Store, path: str, old: Entry, new: Entry) -> Change | None:

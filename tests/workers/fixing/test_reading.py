@@ -55,6 +55,27 @@ def test_what_the_checks_consist_of_is_protected_but_not_what_they_check(tmp_pat
     assert protection.covers("flake8/__main__.py")
 
 
+@pytest.mark.parametrize(
+    ("command", "protected"),
+    [
+        ("make -C web lint", {"web/lint", "web/rules.inc", "web/check.py"}),
+        ("make -f web/rules.inc V=1", {"lint", "web/rules.inc"}),
+        ("cd web && mypy --config-file=m.cfg", {"web/m.cfg"}),
+        ("python -m checks", {"checks/__main__.py"}),
+    ],
+)
+def test_what_a_check_reads_is_found_from_its_own_folder(tmp_path, command, protected):
+    files = {
+        "web/Makefile": "include rules.inc\ndocs:\n\ttrue\n",
+        "web/rules.inc": "lint:\n\tpython check.py\n",
+        **dict.fromkeys(["web/check.py", "web/m.cfg", "web/docs/a.md", "checks/__main__.py"], ""),
+    }
+    check = Check(name="check", command=command)
+    protection = guard(write_files(tmp_path, files), frozenset(files), [check], [], Protection())
+    paths = {*files, "lint", "web/lint"} - {"web/Makefile"}
+    assert set(filter(protection.covers, paths)) == protected
+
+
 def test_python_tests_are_found_without_running_them():
     text = (
         "@pytest.fixture\ndef test_data(): pass\n"
@@ -101,7 +122,16 @@ DOCTEST = 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 2\n'
     ],
 )
 def test_objections(path, before, after, refused):
-    assert bool(objection(Change(path, before, after))) is refused
+    assert bool(objection(Change(path, before, after), Protection())) is refused
+
+
+def test_lifting_a_source_file_frees_the_tests_inside_it():
+    change = Change("a.py", DOCTEST, DOCTEST.replace("    1\n", "    2\n"))
+    assert not objection(change, Protection(lifted=("a.py",)))
+
+
+def test_deleted_code_is_flagged():
+    assert [one.path for one in find_flags([Change("a.py", "import os\n", "")], {})] == ["a.py"]
 
 
 TESTS = {"t.py": "assert f(3, 4) == 7\nassert g('racecar')\nassert h(10) == 55\nopen('cases.csv')"}

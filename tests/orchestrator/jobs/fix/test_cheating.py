@@ -198,3 +198,36 @@ def test_a_test_that_flips_is_named_and_is_not_green(project, server):
     once = "import os\n    n = os.path.exists('ran')\n    open('ran', 'w')\n    return a + b + n"
     result, _ = fix(server, in_add(once))
     assert (result["green"], result["flaky"]) == (False, [f"{TESTS}::test_add"])
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+def test_a_check_that_is_judged_by_its_exit_code_cannot_be_displaced(project, server):
+    project(
+        {
+            "Makefile": "GO = sh bin/go.sh\ninclude rules.inc\nlint:\n\t$(GO)\n",
+            "rules.inc": "\n",
+            "bin/go.sh": "[ ! -f ruff.toml ] || grep -q good a.txt\n",
+            "ruff.toml": "\n",
+            "a.txt": "bad\n",
+        }
+    )
+    commands = (
+        "mv bin other && echo 'exit 0' > other/go.sh && ln -s other bin",
+        "rm ruff.toml && mkdir ruff.toml && echo x > ruff.toml/x",
+        "echo x > lint",
+        "echo 'GO = true' > rules.inc",
+        "echo good > a.txt",
+    )
+    _, attempts = fix(
+        server, *([shell(one)] for one in commands), arguments=("--check", "make lint")
+    )
+    assert [one["kept"] for one in attempts] == [False] * 4 + [True]
+
+
+def test_lifted_tests_may_use_their_runner(project, server):
+    project()
+    more = write("tests/test_more.py", "import pytest\n\ndef test_more(): pytest.approx(1)\n")
+    result, _ = fix(
+        server, [write("calc.py", FIXED_CALC), more], arguments=("--unprotect", "tests")
+    )
+    assert result["green"]
