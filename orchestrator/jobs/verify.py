@@ -57,7 +57,11 @@ class Verify(Job):
         settings = run.settings
         check_set_up(settings, self.checks)
         source = Source(workspace=run.workspace, private=True)
-        async with open_tree(source, run.home, settings.trees) as tree:
+        secrets = Capability.SECRETS in settings.grants
+        async with (
+            run.crew.freezer.frozen(source, secrets=secrets) as frozen,
+            open_tree(frozen, run.home) as tree,
+        ):
             context = ToolContext(
                 tree,
                 run.home,

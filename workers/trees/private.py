@@ -40,7 +40,7 @@ def plant(folder: Path, origin: Path, snapshot: Snapshot, patch: bytes) -> Tree:
     copied = [path for path in snapshot.copied if _is_free(root, origin, path)]
     borrowed = tuple(path for path in snapshot.borrowed if _is_free(root, origin, path))
     for path in copied:
-        _copy(origin, root, path)
+        _copy(origin, root, path, secrets=snapshot.secrets)
     _clone(store, folder, index)
     shutil.copyfile(store.path / "info/exclude", base.path / "info/exclude")
     files = [path for path in copied if not (root / path).is_dir() or os.listdir(root / path)]
@@ -128,7 +128,7 @@ def _is_free(root: Path, origin: Path, path: str) -> bool:
     )
 
 
-def _copy(origin: Path, root: Path, path: str) -> None:
+def _copy(origin: Path, root: Path, path: str, *, secrets: bool) -> None:
     """Times are kept, so that a build sees its old output as older than the sources."""
     source, target = origin / path, root / path
     with suppress(FileNotFoundError, PermissionError):
@@ -142,5 +142,6 @@ def _copy(origin: Path, root: Path, path: str) -> None:
             target.mkdir()
             for inner in source.iterdir():
                 name = f"{path}/{inner.name}"
-                if not (inner.name == ".git" or is_litter(inner) or holds_secrets(inner, name)):
-                    _copy(origin, root, name)
+                withheld = not secrets and holds_secrets(inner, name)
+                if not (inner.name == ".git" or is_litter(inner) or withheld):
+                    _copy(origin, root, name, secrets=secrets)

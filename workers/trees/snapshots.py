@@ -91,6 +91,7 @@ def _freeze(
         prefix=repository.prefix if repository else "",
         copied=copied,
         borrowed=borrowed,
+        secrets=secrets,
     )
 
 

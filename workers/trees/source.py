@@ -27,6 +27,8 @@ class Snapshot(Frozen):
     """Small ignored things, such as a generated `_version.py`, that each tree gets a copy of."""
     borrowed: tuple[str, ...] = ()
     """Large ignored things, such as `.venv`, that trees read in the workspace."""
+    secrets: bool = False
+    """Whether secret files inside the copied things are copied too."""
 
     @field_validator("version")
     @classmethod

@@ -1,7 +1,6 @@
 """Reading a snapshot, alone or with patches on top."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 
 from policies.errors import GangerError
@@ -35,26 +34,12 @@ class Store(Vault):
     def files(self, *patches: bytes) -> list[str]:
         return list(self.entries(self.tree(*patches)))
 
-    def paths(self, *patches: bytes) -> list[str]:
-        """The paths that differ from the snapshot once the patches are applied."""
-        return list(self.differences(self.snapshot.tree, self.tree(*patches)))
-
     def read(self, path: str, *patches: bytes) -> bytes | None:
         tree = self.tree(*patches)
         try:
             return self.git.run("cat-file", "blob", f"{tree}:{path}")
         except GitError:
             return None
-
-    def combine(self, *patches: bytes, keep: Callable[[str], bool] = lambda path: True) -> bytes:
-        """One patch against the snapshot. Paths that fail `keep` stay as the snapshot has them."""
-        base, tree = self.snapshot.tree, self.tree(*patches)
-        changed = self.differences(base, tree)
-        if restored := {path: old for path, (old, _) in changed.items() if not keep(path)}:
-            with self.scratch_index(tree) as index:
-                index.put(restored)
-                tree = index.write_tree()
-        return self.diff(base, tree)
 
     def committed_tree(self, commit: str | None) -> str:
         """The workspace's folder in a commit. It is the empty tree where there is none."""

@@ -4,11 +4,12 @@ import shlex
 from functools import cached_property
 from pathlib import Path
 
+from orchestrator.jobs.fix.state import State
 from policies.errors import GangerError
 from workers.editing.store import replacing
 from workers.files.git import Git
 from workers.trees import commits
-from workers.trees.source import Snapshot
+from workers.trees.repository import Repository
 from workers.trees.store import Store
 
 
@@ -19,34 +20,51 @@ def report_folder(home: Path, run: str) -> Path:
 
 
 class Branch:
-    def __init__(self, workspace: Path, home: Path, run: str, snapshot: Snapshot) -> None:
-        self._workspace, self._snapshot, self._git = workspace, snapshot, Git(workspace)
+    """The patch file always has all the work. The branch has it where git and the user allow."""
+
+    def __init__(self, workspace: Path, home: Path, run: str, state: State) -> None:
+        self._workspace, self._state, self._git = workspace, state, Git(workspace)
+        self._snapshot = state.snapshot
+        self._name = f"ganger/fix-{run}" if Repository.around(workspace) else None
         self.patch_file = report_folder(home, run) / "fix.patch"
-        self.name = f"ganger/fix-{run}" if self._git.is_repository() else None
+        self.published = state.snapshot.tree
+        """The tree that the patch file leads to."""
+        self.obstacle = ""
+        """Why the branch lacks some of that."""
 
-    def commit(self, patch: bytes, message: str, parent: str | None) -> str | None:
-        if self.name is None:
-            return None
-        return commits.commit(self._snapshot, patch, message, parent or self._base)
+    @property
+    def name(self) -> str | None:
+        """None unless it has all the work, so that nobody merges a part for the whole."""
+        return None if self.obstacle else self._name
 
-    def publish(self, patch: bytes, commit: str | None) -> None:
+    def commit(self, patch: bytes, message: str) -> tuple[str | None, str]:
+        """The newest commit, and why `patch` is not in it, if it is not."""
+        parent = self._state.commit
+        if self._name is None:
+            return None, ""
+        try:
+            return commits.commit(self._snapshot, patch, message, parent or self._base), ""
+        except GangerError as error:
+            return parent, str(error)
+
+    def publish(self, patch: bytes) -> None:
         """Safe to repeat, as a resumed run does."""
+        state = self._state
         with replacing(self.patch_file) as file:
             file.write(patch)
-        if self.name is None or commit is None or (tip := self._tip()) == commit:
-            return
-        if tip and not self._may_move(tip, commit):
-            raise GangerError(
-                f"{self.name} is checked out or has commits of yours, so it was not moved. "
-                "Leave or rename it, then resume the run."
-            )
-        commits.publish(self._snapshot, self._workspace, commit, self.name)
+        self.published, self.obstacle = state.tree, state.uncommitted
+        if self._name and state.commit:
+            try:
+                self._move(self._name, state.commit)
+            except GangerError as error:
+                self.obstacle = str(error)
 
     def merge_command(self) -> str:
         # Git refuses to merge a commit of the very files that are still uncommitted here.
         if self.name and self._base == self._snapshot.head:
             return f"git merge {self.name}"
-        folder = [f"--directory={self._snapshot.prefix}"] if self._snapshot.prefix else []
+        prefix = self._git.is_repository() and self._git.text("rev-parse", "--show-prefix")
+        folder = [f"--directory={prefix}"] if prefix else []
         return shlex.join(["git", "apply", *folder, str(self.patch_file)])
 
     @cached_property
@@ -54,11 +72,13 @@ class Branch:
         message = "Record the uncommitted work that ganger fix began from"
         return commits.commit(self._snapshot, b"", message, self._snapshot.head)
 
-    def _tip(self) -> str:
-        found = self._git.run("rev-parse", "-q", "--verify", f"refs/heads/{self.name}", ok=(0, 1))
-        return found.decode().strip()
-
-    def _may_move(self, tip: str, commit: str) -> bool:
+    def _move(self, name: str, commit: str) -> None:
+        found = self._git.run("rev-parse", "-q", "--verify", f"refs/heads/{name}", ok=(0, 1))
+        if (tip := found.decode().strip()) == commit:
+            return
         worktrees = self._git.run("worktree", "list", "--porcelain").splitlines()
-        parent = Store(self._snapshot).git.text("rev-parse", f"{commit}^")
-        return tip == parent and f"branch refs/heads/{self.name}".encode() not in worktrees
+        if f"branch refs/heads/{name}".encode() in worktrees:
+            raise GangerError(f"{name} is checked out, so it was not moved.")
+        if tip and Store(self._snapshot).git.run("rev-list", "-1", tip, f"^{commit}"):
+            raise GangerError(f"{name} has commits of yours, so it was not moved.")
+        commits.publish(self._snapshot, self._workspace, commit, name)

@@ -36,6 +36,8 @@ class Advance(Frozen):
 
     tree: str
     commit: str | None
+    uncommitted: str = ""
+    """Why git could not take this round, which leaves `commit` an earlier one."""
     verdict: Verdict
     repairs: bool
     """False if it only got past an error."""

@@ -38,11 +38,10 @@ class _Progress:
     """What `perform` leaves for `result`."""
 
     def __init__(self, run: Run) -> None:
-        results = (one.result for one in run.journal.events(run.id, RunFinished))
-        finished = (one for one in results if one["status"] == "done" and one.get("green"))
-        self.earlier = next(map(FixResult.model_validate, finished), None)
+        self.earlier: FixResult | None = None
         """The result of a run that has nothing left to resume."""
         self.state: State | None = None
+        self.branch: Branch | None = None
         self.reason = ""
         self.applied = False
 
@@ -72,12 +71,16 @@ class Fix(Job):
 
     async def perform(self, run: Run) -> None:
         progress = run.service(_Progress)
+        results = (one.result for one in run.journal.events(run.id, RunFinished))
+        progress.earlier = next(
+            filter(self._is_final, map(FixResult.model_validate, results)), None
+        )
         if progress.earlier:
             return
         wait_for_server(run)
         async with keeping_awake(run.settings.fix.keep_awake):
             state = progress.state = self._recall(run) or await self._survey(run)
-            branch = Branch(run.workspace, run.home, run.id, state.snapshot)
+            branch = progress.branch = Branch(run.workspace, run.home, run.id, state)
             rounds = Rounds(run, state, branch, self.goal)
             await rounds.publish()
             while (reason := self._reason_to_stop(run, state)) is None:
@@ -94,12 +97,14 @@ class Fix(Job):
         progress = run.service(_Progress)
         if progress.earlier:
             return progress.earlier
-        result = describe(run, base, progress.state, progress.reason, applied=progress.applied)
+        result = describe(
+            run, base, progress.state, progress.branch, progress.reason, applied=progress.applied
+        )
         return save_report(run.home, result)
 
     async def conclude(self, run: Run, result: Result) -> None:
         assert isinstance(result, FixResult)
-        if result.green and result.status == "done":
+        if self._is_final(result):
             for start in run.journal.events(run.id, FixSurveyed):
                 discard_snapshot(start.snapshot)
         if run.settings.fix.notify:
@@ -108,6 +113,9 @@ class Fix(Job):
     def present(self, result: Result) -> None:
         assert isinstance(result, FixResult)
         print_report(result)
+
+    def _is_final(self, result: FixResult) -> bool:
+        return result.green and result.status == "done" and bool(result.diff or not self.goal)
 
     def _recall(self, run: Run) -> State | None:
         start = next(run.journal.events(run.id, FixSurveyed), None)

@@ -17,6 +17,7 @@ MAX_DIFF_CHARS = 40_000
 
 class FixResult(VerifyResult):
     branch: str | None = None
+    branch_obstacle: str = ""
     rounds: int = 0
     seconds: float = 0
     first_failures: int = 0
@@ -33,7 +34,13 @@ class FixResult(VerifyResult):
 
 
 def describe(
-    run: Run, base: Result, state: State | None, reason: str, *, applied: bool
+    run: Run,
+    base: Result,
+    state: State | None,
+    branch: Branch | None,
+    reason: str,
+    *,
+    applied: bool,
 ) -> FixResult:
     result = FixResult(**dict(base), seconds=round(run.budget.seconds, 1))
     if state is None:
@@ -52,16 +59,22 @@ def describe(
         "lifted": state.rules.protection.lifted,
         "applied": applied,
     }
-    if state.changed and state.snapshot.store.is_dir():
-        facts |= _work(run, state)
+    if (
+        state.changed
+        and branch
+        and branch.published == state.tree
+        and state.snapshot.store.is_dir()
+    ):
+        facts |= _work(state, branch)
     return result.model_copy(update=facts)
 
 
-def _work(run: Run, state: State) -> dict[str, object]:
-    store, branch = Store(state.snapshot), Branch(run.workspace, run.home, run.id, state.snapshot)
+def _work(state: State, branch: Branch) -> dict[str, object]:
+    store = Store(state.snapshot)
     diff = store.diff(state.snapshot.tree, state.tree).decode(errors="replace")
     return {
         "branch": branch.name,
+        "branch_obstacle": branch.obstacle,
         "flags": flag_changes(store, state.tree, state.test_files),
         "diff": cut(diff, MAX_DIFF_CHARS, f"all of it is in {branch.patch_file}"),
         "patch_file": str(branch.patch_file),

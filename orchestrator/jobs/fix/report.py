@@ -97,6 +97,8 @@ def _sections(result: FixResult) -> list[_Section]:
 
 
 def _doubts(result: FixResult, attempts: list[Attempt]) -> Iterator[str]:
+    if result.branch_obstacle:
+        yield f"Take the patch file, and not the branch. {result.branch_obstacle}"
     for flag in result.flags:
         yield f"{flag.path}:{flag.line}: {flag.why}" + (f": {flag.code}" if flag.code else "")
     for test in result.flaky:

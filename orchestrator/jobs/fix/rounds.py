@@ -70,7 +70,7 @@ class Rounds:
 
     async def publish(self) -> None:
         if self._state.changed:
-            await to_the_end(lambda: self._branch.publish(self._patch, self._state.commit))
+            await to_the_end(lambda: self._branch.publish(self._patch))
 
     async def play(self) -> None:
         trials = await self._race()
@@ -168,11 +168,14 @@ class Rounds:
         subject = one_line(f"Fix {', '.join(proposal.files)}", _SUBJECT_CHARS)
         facts = f"Kept in round {self._state.rounds + 1} of ganger fix: {one_line(attempt.why)}."
         message = f"{subject}\n\n{facts}\nThe worker said: {attempt.summary}\n"
-        commit = await to_the_end(
-            lambda: self._branch.commit(proposal.patch, message, self._state.commit)
+        commit, obstacle = await to_the_end(lambda: self._branch.commit(proposal.patch, message))
+        return Advance(
+            tree=proposal.tree,
+            commit=commit,
+            uncommitted=obstacle,
+            verdict=trial.verdict,
+            repairs=trial.step.kind == "forward",
         )
-        repairs = trial.step.kind == "forward"
-        return Advance(tree=proposal.tree, commit=commit, verdict=trial.verdict, repairs=repairs)
 
     def _source(self, patch: bytes) -> Source:
         snapshot = self._state.snapshot

@@ -18,6 +18,7 @@ class State:
         self.first_failures = self.verdict.failure_count
         self.tree = start.snapshot.tree
         self.commit: str | None = None
+        self.uncommitted = ""
         self.rounds = 0
         self.stalled = 0
         """Rounds that were dropped since the last repair."""
@@ -34,6 +35,7 @@ class State:
         flaky = tuple(dict.fromkeys([*self.verdict.flaky, *event.flaky]))
         if advance := event.advance:
             self.tree, self.commit, self.verdict = advance.tree, advance.commit, advance.verdict
+            self.uncommitted = advance.uncommitted
             self.visited.append(fingerprint(advance.verdict))
             self.tried.clear()
             self.rejected.clear()

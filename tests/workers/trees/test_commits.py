@@ -18,15 +18,17 @@ def change(private):
     return make
 
 
-def test_patches_combine_and_chosen_paths_stay_as_they_were(project, home, change):
+def test_patches_apply_in_order(project, home, change):
     store = Store(snapshot := take_snapshot(project, home))
     first = change(project, snapshot, {"README": "1\n", "new.py": "n\n"})
     second = change(project, snapshot, {"README": "2\n", "src/app.py": "x\n"}, first)
-    whole = store.combine(first, second)
-    assert store.paths(whole) == ["README", "new.py", "src/app.py"]
-    assert store.read("README", whole) == b"2\n"
-    assert store.read("absent", whole) is None
-    assert store.paths(store.combine(whole, keep=lambda path: path == "README")) == ["README"]
+    assert list(store.differences(snapshot.tree, store.tree(first, second))) == [
+        "README",
+        "new.py",
+        "src/app.py",
+    ]
+    assert store.read("README", first, second) == b"2\n"
+    assert store.read("absent") is None
 
 
 def test_commits_reach_a_branch_and_leave_the_checkout_alone(project, home, change):

@@ -101,7 +101,8 @@ def test_a_patch_leaves_out_litter_and_what_setup_made(project, private, home):
     settle(tree)
     write_files(tree.root, {"a.log": "x", "src/__pycache__/a.pyc": "x", "kept.py": "x\n"})
     (tree.root / ".git").write_text("gitdir: nowhere\n")
-    assert Store(snapshot).paths(patch_of(tree)) == ["kept.py"]
+    store = Store(snapshot)
+    assert list(store.differences(snapshot.tree, store.tree(patch_of(tree)))) == ["kept.py"]
 
 
 def test_secrets_stay_behind_but_committed_fixtures_come_as_committed(tmp_path, private, home):

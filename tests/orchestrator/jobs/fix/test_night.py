@@ -59,18 +59,6 @@ def test_a_spent_budget_stays_spent_until_it_is_raised(project, server):
     assert ganger("resume", "--max-tokens", 100_000).code == 0
 
 
-def test_a_branch_that_the_user_has_checked_out_is_not_moved(project, server):
-    folder = project(FILES)
-    server.script(workers(FIX_A, FIX_B))
-    branch = ganger("fix", *CHECKS, "--max-rounds", 1, "--json").json["branch"]
-    git(folder, "switch", branch)
-    assert "is checked out" in ganger("resume", "--max-rounds", 2).err
-    assert git(folder, "status", "--porcelain") == ""
-    git(folder, "switch", "main")
-    assert ganger("resume").code == 0
-    assert git(folder, "show", f"{branch}:b.txt") == "good"
-
-
 def test_a_server_that_goes_away_is_waited_for(project, server, monkeypatch):
     project(FILES)
     monkeypatch.setattr("orchestrator.models.retries._LONGEST_WAIT", 0.01)
