@@ -7,6 +7,7 @@ from rich.text import Text
 
 from orchestrator.displays.safe_text import one_line, printable
 from orchestrator.runs.result import AgentResult, Result
+from workers.files.wording import counted
 from workers.protocol.reports import Citation
 
 
@@ -49,7 +50,7 @@ def print_citations(console: Console, citations: Iterable[Citation]) -> None:
 
 def _print_report(console: Console, agent: AgentResult) -> None:
     console.print(one_line(agent.task), style="bold")
-    steps = f"{agent.steps} step{'s' * (agent.steps != 1)}"
+    steps = counted(agent.steps, "step")
     facts = [agent.id, agent.model, steps, f"{agent.seconds:.1f} s", agent.status]
     style = "dim" if agent.status == "done" else "yellow"
     console.print(one_line(" · ".join(filter(None, facts))), style=style)

@@ -4,8 +4,8 @@ import re
 
 from workers.files.decoding import well_formed
 
-# Control characters less tab and newline, and the marks that reorder text on screen.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control characters less tab and newline, Unicode's line ends, and the marks that reorder text.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # A CI runner obeys `::command` at the start of a line of its log, and `##[command]` anywhere.
 _WORKFLOW_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=\[)", re.MULTILINE)
 

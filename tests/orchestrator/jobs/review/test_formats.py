@@ -24,7 +24,10 @@ from orchestrator.jobs.review.formats.writing import print_as
 from tests.support.diffs import CART, FAULTY_CART, claim, unified
 
 PATH = "sh op/a,b:é.py"
-UNRULY = "50% @octocat\n::stop-commands::x\r ::error::y ##[error]z \x1b[2J <img src=x> ![a](b) ```"
+UNRULY = (
+    "50% @octocat\n::stop-commands::x\r ::error::y\u2028::error::w ##[error]z "
+    "\x1b[2J <img src=x> ![a](b) ```"
+)
 
 
 def assessment(**text):
