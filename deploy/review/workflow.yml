@@ -3,6 +3,8 @@
 name: Review
 on:
   pull_request:
+    # A new base branch is an edit. Without it, the verdict on the old diff would stand.
+    types: [opened, synchronize, reopened, edited]
 permissions:
   contents: read
   pull-requests: write
