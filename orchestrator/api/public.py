@@ -1,6 +1,5 @@
 """The four jobs, and with them every other name that `orchestrator` exports."""
 
-import asyncio
 import os
 from collections.abc import Sequence
 from typing import Literal, Unpack, cast
@@ -75,9 +74,7 @@ async def areview(
     notices: list[str] = []
     file = None if diff is None else os.fspath(diff)
     selection = Selection(workspace, notices.append, find_token(), base, head, file, pr, post)
-    # Finding the change runs git, which would hold up the caller's loop.
-    change = await in_thread(lambda: asyncio.run(selection.change()))
-    job = Review(change=change, post=post)
+    job = Review(change=await in_thread(selection.find), post=post)
     return cast(
         ReviewResult, await perform(job, flags | {"workspace": workspace}, options, notices)
     )

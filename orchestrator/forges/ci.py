@@ -60,8 +60,12 @@ def _github(event: Any) -> Trigger:
     if group := event.get("merge_group"):
         return Trigger(base=group["base_sha"], head=group["head_sha"])
     if head := _commit(event.get("after")):
-        before = None if event.get("forced") else _commit(event.get("before"))
-        return Trigger(base=before or event["repository"]["default_branch"], head=head)
+        default = event.get("repository", {}).get("default_branch")
+        before = _commit(event.get("before"))
+        # Against itself, the default branch would always look clean.
+        if event.get("ref") == f"refs/heads/{default}":
+            return Trigger(base=before, head=head)
+        return Trigger(base=default if event.get("forced") else before or default, head=head)
     return Trigger()
 
 
@@ -69,11 +73,12 @@ def _gitlab() -> Trigger:
     def variable(name: str) -> str | None:
         return _commit(os.environ.get(f"CI_{name}"))
 
+    default = variable("DEFAULT_BRANCH")
     return Trigger(
         base=variable("MERGE_REQUEST_TARGET_BRANCH_SHA")
         or variable("MERGE_REQUEST_DIFF_BASE_SHA")
         or variable("COMMIT_BEFORE_SHA")
-        or variable("DEFAULT_BRANCH"),
+        or (None if variable("COMMIT_BRANCH") == default else default),
         head=variable("MERGE_REQUEST_SOURCE_BRANCH_SHA") or variable("COMMIT_SHA"),
         title=os.environ.get("CI_MERGE_REQUEST_TITLE", ""),
         description=os.environ.get("CI_MERGE_REQUEST_DESCRIPTION", ""),

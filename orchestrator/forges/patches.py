@@ -4,7 +4,7 @@ import os
 
 
 def git_patch(old: str, new: str, status: str, hunks: str | None, mode: str = "100644") -> str:
-    """Without hunks or a rename, the header stands alone: a change that is named but not shown."""
+    """With `hunks` None, the header stands alone: a change that is named but not shown."""
     before, after = _quote(f"a/{old}"), _quote(f"b/{new}")
     lines = [f"diff --git {before} {after}"]
     if old != new:

@@ -58,11 +58,10 @@ async def file_patches(github: GitHub, number: int) -> list[str]:
 
 
 def _as_diff(file: Any) -> str:
-    new, hunks = file["filename"], file.get("patch")
-    # GitHub leaves out the patch of a binary or huge file, which must not pass for a pure rename.
-    shown = hunks or not file.get("changes")
-    old = (shown and file.get("previous_filename")) or new
-    return git_patch(old, new, file.get("status", ""), hunks)
+    # A renamed file without a patch may be unchanged, binary or huge. GitHub does not say which.
+    new = file["filename"]
+    old = file.get("previous_filename") or new
+    return git_patch(old, new, file.get("status", ""), file.get("patch"))
 
 
 async def file_at(github: GitHub, commit: str, path: str) -> bytes | None:

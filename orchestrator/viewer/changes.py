@@ -10,7 +10,6 @@ from orchestrator.jobs.review.diffs.model import FileDiff, Hunk
 from orchestrator.jobs.review.diffs.parsing import parse_diff
 from orchestrator.runs.journal import RunRecord
 from policies.errors import GangerError
-from policies.secrets import is_secret_file
 from workers.editing.history import net_changes, unified_diff
 from workers.editing.trail import Trail
 from workers.files.wording import spelt
@@ -87,7 +86,7 @@ def _shown(files: list[FileDiff]) -> Iterator[ShownFile]:
     for file in files:
         signs = [line.sign for line in file.lines()]
         hunks, omission = [], "" if signs else "No lines to show: binary, empty, large or moved."
-        if is_secret_file(file.path) or is_secret_file(file.old_path):
+        if file.may_hold_secrets:
             omission = "Not shown, since such files hold credentials."
         else:
             if signs and len(signs) > room:
@@ -96,6 +95,4 @@ def _shown(files: list[FileDiff]) -> Iterator[ShownFile]:
                 if shown := hunk[:room]:
                     hunks.append(shown)
                     room -= len(shown)
-        moved = file.status in ("renamed", "copied")
-        status = f"{file.status} from {file.old_path}" if moved else file.status
-        yield ShownFile(file.path, status, signs.count("+"), signs.count("-"), hunks, omission)
+        yield ShownFile(file.path, file.fate, signs.count("+"), signs.count("-"), hunks, omission)

@@ -11,9 +11,20 @@ MAX_TITLE_CHARS = 200
 MAX_BODY_CHARS = 4_000
 MAX_CODE_CHARS = 4_000
 
+_OTHER_GRADES = {
+    **dict.fromkeys(("info", "note", "nit", "trivial", "minor", "suggestion"), "low"),
+    **dict.fromkeys(("warning", "moderate"), "medium"),
+    "blocker": "critical",
+}
+
 
 def rank(severity: Threshold) -> int:
     return get_args(Threshold).index(severity)
+
+
+def _graded(word: str) -> str:
+    """A grade that cannot be read must not let a finding slip under the gate."""
+    return word if word in get_args(Severity) else _OTHER_GRADES.get(word, "high")
 
 
 class Claim(Frozen):
@@ -33,13 +44,13 @@ class Claim(Frozen):
         def text(name: str, limit: int) -> str:
             return cut(well_formed(str(said.get(name) or "")), limit)
 
-        severity, line = text("severity", 20).lower(), text("line", 9)
+        line = text("line", 9)
         suggestion = text("suggestion", MAX_CODE_CHARS + 1)
         return cls.model_validate(
             {
                 "path": text("path", 4_096),
                 "line": int(line) if line.isdecimal() else 0,
-                "severity": severity if severity in get_args(Severity) else "medium",
+                "severity": _graded(text("severity", 20).strip().lower()),
                 "title": " ".join(text("title", MAX_TITLE_CHARS).split()) or "Untitled",
                 "body": text("body", MAX_BODY_CHARS).strip(),
                 "quote": well_formed(str(said.get("quote") or ""))[:MAX_CODE_CHARS],

@@ -23,6 +23,11 @@ class Shown(Frozen):
     changed: tuple[tuple[int, str], ...]
     """The lines that were added, or removed with nothing in their place."""
 
+    def holds(self, quote: str) -> bool:
+        return any(
+            find_quote(side, one) for one in readings(quote) for side in (self.new, self.old)
+        )
+
 
 class Notebook:
     def __init__(self, context: ToolContext) -> None:

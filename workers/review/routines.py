@@ -10,7 +10,6 @@ from workers.protocol.reports import Outcome
 from workers.review.claims import Claim
 from workers.review.direct import ask_once, fields, words
 from workers.review.notebook import MAX_CLAIMS, Notebook, Shown
-from workers.review.quotes import squeeze
 
 _REPORT = "report_finding"
 _DIRECT_FINDINGS = 5
@@ -25,7 +24,11 @@ _DIRECT_REFUTAL = (
     "You check a claim about a code change. "
     'Reply in JSON: {"why": what the code really does, "verdict": "confirmed" or "refuted"}.'
 )
-_REFUTED = re.compile(r"\W*(?:verdict\W*)?refuted\b[*_:.\s-]*", re.IGNORECASE)
+_REFUTED = re.compile(r"\W*(?:verdict\W*)?refuted\b(?![*_\s]*\?)[*_:.\s-]*", re.IGNORECASE)
+_NAMES_A_LINE = re.compile(r"\.\w+:\d|\blines? \d", re.IGNORECASE)
+_ONLY_REPORTS_COUNT = (
+    f"Only what you pass to {_REPORT} counts. Report each problem, or say that there is none."
+)
 
 
 class ReviewPart(Routine):
@@ -83,9 +86,10 @@ class ReviewPart(Routine):
     def _claim(self, said: dict[str, Any], choices: dict[str, Any]) -> Claim:
         quote = str(said.get("quote"))
         # A server without grammars lets the model quote as it likes.
-        holders = (one for one in choices.values() if squeeze(one["quote"]) in squeeze(quote))
-        path = next(holders, {"path": self.shown[0].path})["path"]
-        return Claim.read({"path": path} | said | choices.get(quote, {}))
+        holders = [one.path for one in self.shown if one.holds(quote)]
+        named = said.get("path")
+        path = holders[0] if holders and named not in holders else named or self.shown[0].path
+        return Claim.read(said | {"path": path} | choices.get(quote, {}))
 
 
 class ReviewAsAsked(Converse):
@@ -113,7 +117,8 @@ class Refute(Routine):
             outcome = Outcome(text=f"{answer['verdict']}: {answer.get('why', '')}")
         else:
             outcome = await converse(kit, self.task, AgentGuide(kit, Converse(task=self.task)))
-        refuted = _REFUTED.match(outcome.text) if outcome.status == "done" else None
+        sure = outcome.status == "done" and "CONFIRMED" not in outcome.text
+        refuted = _REFUTED.match(outcome.text) if sure else None
         why = refuted and (outcome.text[refuted.end() :] or "No reason was given.")
         return outcome.model_copy(update={"data": {"refuted": why}})
 
@@ -124,6 +129,14 @@ class _Watching(AgentGuide):
     async def shape(self, request: Request) -> Request:
         self.messages = request.messages
         return await super().shape(request)
+
+    async def object_to(self, answer: str) -> str | None:
+        """A problem that is only described would leave the review clean. This asks once."""
+        settled = any(
+            one.text == _ONLY_REPORTS_COUNT or (one.answers and one.answers.name == _REPORT)
+            for one in self.messages
+        )
+        return None if settled or not _NAMES_A_LINE.search(answer) else _ONLY_REPORTS_COUNT
 
 
 def _refused(messages: tuple[Message, ...]) -> tuple[list[Claim], str]:

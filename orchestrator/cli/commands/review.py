@@ -32,7 +32,6 @@ def review(
         output: Write that format to this file, and print the review for a person.
         post: Post the review on the pull request, with GITHUB_TOKEN.
     """
-    import asyncio
     import sys
     from dataclasses import replace
 
@@ -56,8 +55,8 @@ def review(
         write_line(one_line(text), sys.stderr)
 
     workspace = find_workspace(flags.workspace)
-    selection = Selection(workspace, say, find_token(), base, head, diff, pr, post)
-    change = asyncio.run(selection.change())
+    change = Selection(workspace, say, find_token(), base, head, diff, pr, post).find()
     job = Review(change=change, format=format, output=output and output.absolute(), post=post)
-    own = {name: one for name, one in (("fail_on", fail_on), ("confirm", confirm)) if one}
+    chosen = {"fail_on": fail_on, "confirm": confirm}
+    own = {name: one for name, one in chosen.items() if one is not None}
     return run_job(job, flags, given={**flags.settings(), "workspace": workspace, "review": own})

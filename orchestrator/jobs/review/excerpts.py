@@ -46,10 +46,7 @@ def short_hash(*parts: object) -> str:
 
 
 def heading(file: FileDiff) -> str:
-    notes = []
-    if file.status != "modified":
-        moved = file.status in ("renamed", "copied")
-        notes.append(f"{file.status} from {file.old_path}" if moved else file.status)
+    notes = [] if file.status == "modified" else [file.fate]
     if file.old_mode and file.new_mode and file.old_mode != file.new_mode:
         notes.append(f"mode {file.old_mode} to {file.new_mode}")
     if file.new_mode == SYMLINK_MODE:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ class ReviewResult(Assessment, Result):
 
 @dataclass
 class _Progress:
-    """It outlives the run's services, since the last word is posted after they have closed."""
+    """It outlives the run's services, since the reports are written after they have closed."""
 
     ledger: Ledger | None = None
     posting: Posting | None = None
@@ -88,12 +89,12 @@ class Review(Job):
             plan.unreviewed += self.change.missing
             ledger = progress.ledger = Ledger(plan, len(files), options.fail_on)
             if self.post and self.change.pull:
-                progress.posting = Posting(self.change.pull, ledger, run.emit)
-                await progress.posting.prepare()
-            if plan.readable:
-                await self._examine(run, ledger, versions, Anchors(files, versions.after))
-        if progress.posting:
-            await progress.posting.post()
+                progress.posting = Posting(self.change.pull, ledger, run)
+            # A finding shows the lines around its quote, so a guess must not anchor in a secret.
+            shown = (file for file in files if secrets or not file.may_hold_secrets)
+            async with progress.posting.around_review() if progress.posting else nullcontext():
+                if plan.readable:
+                    await self._examine(run, ledger, versions, Anchors(shown, versions.after))
 
     async def _examine(
         self, run: Run, ledger: Ledger, versions: Versions, anchors: Anchors
@@ -135,12 +136,6 @@ class Review(Job):
         if result.forced_exit == UsageError.exit_code:
             return
         posting = self._progress.posting
-        # After a failure or a spent budget, the pull request must not keep an older, cleaner word.
-        if posting and result.status != "aborted":
-            try:
-                await posting.post(result.error)
-            except GangerError as error:
-                run.emit(Notice(text=str(error)))
         read_only = bool(posting and posting.read_only)
         if read_only and (self.format != "github" or self.output):
             # The runner reads both streams, and stdout may be kept for another program.

@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 
 from orchestrator.jobs.review.diffs.model import FileDiff
 from orchestrator.jobs.review.excerpts import Excerpt, excerpts, heading
 from orchestrator.jobs.review.findings import Omission
 from orchestrator.jobs.review.skipping import SkipRules
 from policies.limits import CHARS_PER_TOKEN
-from policies.secrets import is_secret_file
 
 MAX_PART_FILES = 12
 
 _GAP = "...\n"
 _TEST_AFFIX = re.compile(r"^test_|[_-](?:test|spec)s?$|(?<=[a-z])(?:Test|Spec)s?$")
 _SAYS_NOTHING = frozenset({"__init__", "index", "main", "mod", "lib", "conftest", "README", ""})
+# GitHub's list of files gives no modes, so there a submodule shows only in its text.
+_SUBMODULE_POINTER = re.compile(r"Subproject commit [0-9a-f]{40,64}")
+_LFS_POINTER = re.compile(r"oid sha256:[0-9a-f]{64}")
+_POINTER_LINES = 6
 
 Part = list[Excerpt]
 
@@ -57,15 +60,22 @@ class Plan:
 
 
 def _obstacle(file: FileDiff, secrets: bool) -> str | None:
-    if file.submodule:
+    if file.submodule or _only_points(file, _SUBMODULE_POINTER):
         return "submodule: its commits are not in the diff"
+    if _only_points(file, _LFS_POINTER):
+        return "Git LFS: the diff holds only a pointer; review.skip can accept such files unread"
     if file.binary:
         return "binary file; review.skip can accept such files unread"
     if file.absent:
         return "the diff names the file but leaves out its changes"
-    if not secrets and (is_secret_file(file.path) or is_secret_file(file.old_path)):
+    if not secrets and file.may_hold_secrets:
         return "may hold secrets, so no model sees it without --allow secrets"
     return None
+
+
+def _only_points(file: FileDiff, pointer: re.Pattern[str]) -> bool:
+    lines = list(islice(file.lines(), _POINTER_LINES + 1))
+    return len(lines) <= _POINTER_LINES and any(pointer.fullmatch(one.text) for one in lines)
 
 
 def divide(pending: Iterable[Excerpt], limit: int) -> list[Part]:

@@ -48,7 +48,7 @@ class SkipRules:
         if path.endswith(GENERATED_ENDINGS):
             return "generated, by its name"
         old = "" if file.status == "added" else self._before(file.old_path) or ""
-        if any(_BANNER.match(line[:300]) for line in old[:5_000].split("\n")[:_BANNER_LINES]):
+        if _has_banner(old[:5_000].split("\n")[:_BANNER_LINES]) and not _drops_banner(file):
             return "generated, by its first lines in the base"
         return None
 
@@ -67,6 +67,19 @@ class SkipRules:
             for word in row[1:]
             if not row[0].startswith("#") and (found := _ATTRIBUTE.fullmatch(word))
         ]
+
+
+def _has_banner(lines: Iterable[str]) -> bool:
+    return any(_BANNER.match(line[:300]) for line in lines)
+
+
+def _drops_banner(file: FileDiff) -> bool:
+    """Whether the file is written by hand from now on."""
+    old, new = (
+        _has_banner(text for at, text in side.items() if at <= _BANNER_LINES)
+        for side in (file.old_side(), file.new_side())
+    )
+    return old and not new and file.status != "deleted"
 
 
 def folders_above(path: str) -> list[str]:

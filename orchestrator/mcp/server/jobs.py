@@ -1,6 +1,5 @@
 """The tools that only a host gets. Each job is a run of its own, with its journal and budget."""
 
-import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
@@ -91,9 +90,8 @@ async def review(call: Call, base: str | None = None, head: str | None = None) -
     def say(text: str) -> None:
         call.report(Notice(text=text))
 
-    selection = Selection(call.place.desk.files.root, say, base=base, head=head)
-    change = await in_thread(lambda: asyncio.run(selection.change()))
-    result = await call.perform(Review(change=change), {})
+    selection = Selection(call.place.desk.files.root, say, base=base, head=head, follows_ci=False)
+    result = await call.perform(Review(change=await in_thread(selection.find)), {})
     assert isinstance(result, ReviewResult)
     return _output(result, render(result, "terminal"))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from policies.errors import UsageError
+from policies.secrets import is_secret_file
 
 SUBMODULE_MODE = "160000"
 SYMLINK_MODE = "120000"
@@ -41,6 +42,16 @@ class FileDiff:
     @property
     def submodule(self) -> bool:
         return SUBMODULE_MODE in (self.old_mode, self.new_mode)
+
+    @property
+    def may_hold_secrets(self) -> bool:
+        return is_secret_file(self.path) or is_secret_file(self.old_path)
+
+    @property
+    def fate(self) -> str:
+        """Its status, with where it came from."""
+        moved = self.status in ("renamed", "copied")
+        return f"{self.status} from {self.old_path}" if moved else self.status
 
     def lines(self) -> Iterator[Line]:
         return (line for hunk in self.hunks for line in hunk)

@@ -84,7 +84,11 @@ class _Reader:
         if not file.path:
             raise self.fault("cannot tell the name of the file above.")
         index = details.get("index")
-        file.absent = not details or bool(index and not _EMPTY_BLOBS.match(index))
+        file.absent = (
+            not details
+            or bool(index and not _EMPTY_BLOBS.match(index))
+            or (file.old_path != file.path and details.get("similarity index", "")[:4] != "100%")
+        )
         return file
 
     def body(self, file: FileDiff) -> FileDiff:

@@ -1,5 +1,6 @@
 """From the flags, or the CI job's event, to the change that they mean."""
 
+import asyncio
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,6 +33,8 @@ class Selection:
     diff: str | None = None
     pr: int | None = None
     post: bool = False
+    follows_ci: bool = True
+    """Whether a CI job's event names the change, where no flag does."""
 
     def __post_init__(self) -> None:
         self.git = Git(self.workspace)
@@ -46,8 +49,12 @@ class Selection:
         if self.base == "":
             raise UsageError("--base is empty. Give it a commit, branch or tag.")
 
+    def find(self) -> Change:
+        """It runs git and blocks, so a running loop calls it in a thread."""
+        return asyncio.run(self.change())
+
     async def change(self) -> Change:
-        explicit = self.base or self.diff is not None
+        explicit = self.base or self.diff is not None or not self.follows_ci
         trigger = None if explicit and not self.post else detect_trigger()
         if self.pr is not None and (trigger is None or trigger.number != self.pr):
             trigger = Trigger(self.pr)
@@ -61,12 +68,24 @@ class Selection:
             raise UsageError(f"{self.workspace} is not in a git repository. Use --diff FILE.")
         history = self._history()
         if self.base:
-            return await self._range(history, self.base, self.head)
+            return self._unless_amiss(await self._range(history, self.base, self.head))
         if trigger and trigger.base:
             about = {"title": trigger.title, "description": trigger.description}
             change = await self._range(history, trigger.base, trigger.head)
             return change.model_copy(update={key: well_formed(one) for key, one in about.items()})
         return self._working_tree(in_ci=trigger is not None)
+
+    def _unless_amiss(self, change: Change) -> Change:
+        """Some events check out a pull request's base, which --base would find clean."""
+        if change.diff or not self.follows_ci:
+            return change
+        commits = self.git.run("rev-list", "-1", f"{change.base}..{change.head or 'HEAD'}", "--")
+        if not commits and (trigger := detect_trigger()) and trigger.number:
+            raise UsageError(
+                f"This job is about pull request {trigger.number}, but has checked out nothing "
+                f"beyond {self.base}. Leave out --base, and the pull request is fetched."
+            )
+        return change
 
     def _history(self, remote: str | None = None) -> History:
         return History(self.git, self.say, remote, git_credentials(find_api(), self.token))
@@ -132,8 +151,11 @@ class Selection:
         try:
             found = {name: await file_at(github, pull.base, name) for name in _BASE_FILES}
             data, listed = await pull_diff(github, pull.number) if not self.diff else (b"", None)
+            latest = (await github.get(f"pulls/{pull.number}"))["head"]["sha"]
         except GitHubError as error:
             raise HistoryError(f"{lack} The API could not stand in: {error}") from None
+        if latest != pull.head and not self.diff:
+            raise HistoryError(f"{lack} The API has moved on from {pull.head[:12]}.")
         check_size(len(data))
         self.say(f"{lack} Using GitHub's API instead, so reviewers may lack the changed files.")
         missing = []

@@ -7,43 +7,62 @@ from typing import Any
 from orchestrator.forges.github import GitHub, GitHubError
 from orchestrator.forges.pulls import settled_comments
 from orchestrator.jobs.review.findings import Finding
-from orchestrator.jobs.review.posting.markers import Results, read_marks, read_results
+from orchestrator.jobs.review.posting.markers import Results, Thread, read_results, read_thread
+from policies.options.review import Threshold
+from workers.review.claims import rank
 
 _ACTIONS_ACCOUNT = "github-actions"
 
 
 @dataclass
 class Earlier:
+    fail_on: Threshold = "high"
     summary_id: int | None = None
     summary: str = ""
     results: Results = field(default_factory=dict)
-    commented: set[str] = field(default_factory=set)
-    """The marks of the lines that have a comment."""
-    resolved: set[str] = field(default_factory=set)
+    open: list[Thread] = field(default_factory=list)
+    resolved: list[Thread] = field(default_factory=list)
 
     def has_comment(self, finding: Finding) -> bool:
-        return not self.commented.isdisjoint(finding.marks)
+        return self._settles(finding) or bool(_on_lines_of(finding, self.open))
 
     def settle(self, finding: Finding) -> Finding:
-        return finding.model_copy(update={"resolved": not self.resolved.isdisjoint(finding.marks)})
+        return finding.model_copy(update={"resolved": self._settles(finding)})
+
+    def _settles(self, finding: Finding) -> bool:
+        """Whoever resolves a passing remark has not accepted a blocking problem on its line."""
+        bar = rank(self.fail_on)
+        return any(
+            rank(thread.severity) >= bar or rank(finding.severity) < bar
+            for thread in _on_lines_of(finding, self.resolved)
+        )
 
 
-async def read_earlier(github: GitHub, number: int, say: Callable[[str], None]) -> Earlier:
-    earlier, account = Earlier(), await _account(github)
+def _on_lines_of(finding: Finding, threads: list[Thread]) -> list[Thread]:
+    marks = set(finding.marks)
+    return [thread for thread in threads if not marks.isdisjoint(thread.marks)]
+
+
+async def read_earlier(
+    github: GitHub, number: int, fail_on: Threshold, say: Callable[[str], None]
+) -> Earlier:
+    earlier, account = Earlier(fail_on), await _account(github)
     async for review in github.pages(f"pulls/{number}/reviews"):
         if _written_by(account, review) and (results := read_results(review["body"])) is not None:
             earlier.summary_id, earlier.summary = review["id"], review["body"]
             earlier.results = results
-    threads: dict[str, list[str]] = {}
-    async for comment in github.pages(f"pulls/{number}/comments"):
-        if _written_by(account, comment) and (marks := read_marks(comment["body"])):
-            threads[comment.get("node_id", "")] = marks
-            earlier.commented.update(marks)
+    threads = [
+        (comment.get("node_id"), thread)
+        async for comment in github.pages(f"pulls/{number}/comments")
+        if _written_by(account, comment) and (thread := read_thread(comment["body"]))
+    ]
+    settled: set[str] = set()
     try:
-        for comment_id in await settled_comments(github, number) if threads else ():
-            earlier.resolved.update(threads.get(comment_id, ()))
+        settled = await settled_comments(github, number) if threads else settled
     except GitHubError as error:
         say(f"Cannot tell which threads are resolved, so every finding counts. {error}")
+    for comment_id, thread in threads:
+        (earlier.resolved if comment_id in settled else earlier.open).append(thread)
     return earlier
 
 

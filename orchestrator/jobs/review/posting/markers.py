@@ -3,11 +3,13 @@
 import base64
 import re
 import zlib
-from collections.abc import Iterable
+from typing import NamedTuple, cast, get_args
 
 from pydantic import TypeAdapter
 
+from orchestrator.jobs.review.findings import Finding
 from policies.errors import GangerError
+from policies.options.review import Severity
 from workers.review.claims import Claim
 
 VERSION = 1
@@ -19,8 +21,15 @@ _MARKER = re.compile(r"<!-- ganger (finding|summary) v(\d+) ([\w+/=,]*) -->")
 _MAX_UNPACKED_BYTES = 8 * 1024 * 1024
 
 
-def finding_marker(marks: Iterable[str]) -> str:
-    return f"<!-- ganger finding v{VERSION} {','.join(marks)} -->\n"
+class Thread(NamedTuple):
+    """What an inline comment was about."""
+
+    severity: Severity
+    marks: list[str]
+
+
+def finding_marker(finding: Finding) -> str:
+    return f"<!-- ganger finding v{VERSION} {','.join((finding.severity, *finding.marks))} -->\n"
 
 
 def summary_marker(results: Results, limit: int) -> str:
@@ -34,9 +43,9 @@ def summary_marker(results: Results, limit: int) -> str:
         kept = kept[: len(kept) * 3 // 4]
 
 
-def read_marks(body: str) -> list[str] | None:
-    payload = _payload(body, "finding")
-    return None if payload is None else payload.split(",")
+def read_thread(body: str) -> Thread | None:
+    severity, *marks = (_payload(body, "finding") or "").split(",")
+    return Thread(cast(Severity, severity), marks) if severity in get_args(Severity) else None
 
 
 def read_results(body: str) -> Results | None:

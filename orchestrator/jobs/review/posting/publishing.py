@@ -84,4 +84,4 @@ def _inline(finding: Finding) -> dict[str, Any]:
     place: dict[str, Any] = {"path": finding.path, "line": finding.end_line, "side": side}
     if finding.line < finding.end_line:
         place |= {"start_line": finding.line, "start_side": side}
-    return {**place, "body": finding_marker(finding.marks) + comment(finding)}
+    return {**place, "body": finding_marker(finding) + comment(finding)}

@@ -1,37 +1,78 @@
 """A run's dealings with its pull request: read what is there first, and post once at the end."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 from orchestrator.forges.github import GitHub, GitHubError, find_token
 from orchestrator.forges.pulls import Pull
 from orchestrator.jobs.review.ledger import Ledger
 from orchestrator.jobs.review.posting.earlier import read_earlier
 from orchestrator.jobs.review.posting.publishing import Publisher
+from orchestrator.runs.run import Run
+from policies.errors import GangerError, UsageError
 from workers.files.wording import counted
-from workers.protocol.events import Emit, Notice
+from workers.protocol.events import Notice
 
 
 class Posting:
-    def __init__(self, pull: Pull, ledger: Ledger, emit: Emit) -> None:
+    def __init__(self, pull: Pull, ledger: Ledger, run: Run) -> None:
         self.posted = False
         self.read_only = False
-        self._due = False
         self._pull = pull
         self._ledger = ledger
-        self._emit = emit
+        self._run = run
 
-    async def prepare(self) -> None:
-        async with GitHub(self._pull.repository, find_token(), self._say) as github:
-            self._ledger.earlier = await read_earlier(github, self._pull.number, self._say)
-        self._due = True
+    @asynccontextmanager
+    async def around_review(self) -> AsyncIterator[None]:
+        """A review that fails or runs out is posted too, or an older, cleaner word would stand."""
+        await self._read()
+        try:
+            yield
+        except UsageError:
+            raise
+        except asyncio.CancelledError:
+            if reason := self._why_cut_short():
+                await self._post_unfinished(reason)
+            raise
+        except Exception as fault:
+            await self._post_unfinished(str(fault) if isinstance(fault, GangerError) else None)
+            raise
+        posting = asyncio.create_task(self._post())
+        try:
+            await asyncio.shield(posting)
+        except asyncio.CancelledError:
+            if not self._why_cut_short():
+                posting.cancel()
+            await asyncio.gather(posting, return_exceptions=True)
+            raise
 
-    async def post(self, stopped: str | None = None) -> None:
-        if not self._due:
-            return
-        self._due = False
+    def _why_cut_short(self) -> str | None:
+        """None if it was the user who stopped the run, since then nothing more may happen."""
+        stop = self._run.stopped.result() if self._run.stopped.done() else None
+        return stop.reason if stop and stop.status != "aborted" else None
+
+    async def _read(self) -> None:
+        ledger = self._ledger
+        async with self._connect() as github:
+            ledger.earlier = await read_earlier(
+                github, self._pull.number, ledger.fail_on, self._say
+            )
+
+    async def _post_unfinished(self, reason: str | None) -> None:
+        try:
+            await self._post(reason)
+        except GangerError as error:
+            self._say(str(error))
+
+    async def _post(self, stopped: str | None = None) -> None:
+        # A review takes minutes, in which another run may have posted.
+        await self._read()
         ledger = self._ledger
         assessment = ledger.assessment(stopped)
         # A run that failed early must not wipe out what earlier ones paid for.
         results = ledger.earlier.results if ledger.pending is None else ledger.results
-        async with GitHub(self._pull.repository, find_token(), self._say) as github:
+        async with self._connect() as github:
             try:
                 publisher = Publisher(github, self._pull, ledger.earlier, assessment, results)
                 added = await publisher.publish()
@@ -47,5 +88,8 @@ class Posting:
                 self.posted = True
                 self._say(f"Posted the review, with {counted(added, 'new comment')}.")
 
+    def _connect(self) -> GitHub:
+        return GitHub(self._pull.repository, find_token(), self._say)
+
     def _say(self, text: str) -> None:
-        self._emit(Notice(text=text))
+        self._run.emit(Notice(text=text))

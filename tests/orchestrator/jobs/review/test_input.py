@@ -1,4 +1,3 @@
-import asyncio
 import json
 
 import pytest
@@ -14,7 +13,7 @@ from tests.support.workspace import git, write_files
 
 
 def select(workspace, **flags):
-    change = asyncio.run(Selection(workspace, lambda text: None, TOKEN, **flags).change())
+    change = Selection(workspace, lambda text: None, TOKEN, **flags).find()
     return change, {file.path: file for file in parse_diff(change.diff)}
 
 
@@ -164,3 +163,49 @@ def test_a_huge_diff_is_refused_unread(tmp_path):
         file.truncate(MAX_DIFF_BYTES + 1)
     with pytest.raises(UsageError, match="32 MiB"):
         select(tmp_path, diff=str(tmp_path / "huge.diff"))
+
+
+def github_event(monkeypatch, folder, event):
+    (folder / "event.json").write_text(json.dumps(event))
+    monkeypatch.setenv("GITHUB_EVENT_PATH", str(folder / "event.json"))
+
+
+def test_the_default_branch_is_never_compared_with_itself(shop, tmp_path, monkeypatch):
+    before, after = git(shop, "rev-parse", "main", "feature").split()
+    push = {
+        "ref": "refs/heads/feature",
+        "after": after,
+        "repository": {"default_branch": "feature"},
+    }
+    github_event(monkeypatch, tmp_path, push | {"before": before, "forced": True})
+    assert list(select(shop)[1]) == ["cart.py"]
+    github_event(monkeypatch, tmp_path, push | {"before": "0" * 40})
+    with pytest.raises(UsageError, match="names no change"):
+        select(shop)
+    monkeypatch.delenv("GITHUB_EVENT_PATH")
+    scheduled = {"COMMIT_BEFORE_SHA": "0" * 40, "COMMIT_SHA": after, "COMMIT_BRANCH": "feature"}
+    for name, value in (scheduled | {"DEFAULT_BRANCH": "feature"}).items():
+        monkeypatch.setenv(f"CI_{name}", value)
+    monkeypatch.setenv("GITLAB_CI", "true")
+    with pytest.raises(UsageError, match="names no change"):
+        select(shop)
+
+
+def test_a_job_that_checked_out_the_base_has_not_seen_its_pull_request(
+    shop, forge, commit, tmp_path, monkeypatch
+):
+    commit({"app/a.py": "a\n"})
+    github_event(monkeypatch, tmp_path, {"pull_request": forge.pull()})
+    assert select(write_files(shop / "untouched", {}), base="main")[1] == {}
+    git(shop, "switch", "main")
+    with pytest.raises(UsageError, match="pull request 7"):
+        select(shop, base="main")
+
+
+def test_the_api_does_not_stand_in_for_a_commit_that_is_no_longer_the_head(
+    forge, commit, tmp_path, monkeypatch
+):
+    github_event(monkeypatch, tmp_path, {"pull_request": forge.pull()})
+    commit({"cart.py": CART})
+    with pytest.raises(UsageError, match="has moved on"):
+        select(write_files(tmp_path / "empty", {}))

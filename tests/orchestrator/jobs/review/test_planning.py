@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from orchestrator.forges.patches import git_patch
 from orchestrator.jobs.review.diffs.model import FileDiff
 from orchestrator.jobs.review.diffs.parsing import parse_diff
 from orchestrator.jobs.review.planning import Plan, divide, render
@@ -96,3 +97,30 @@ BASE = {
 def test_skip_rules(old, new, why):
     found = SkipRules(BASE.get, ["*.png", "docs/"]).why(FileDiff(new, old))
     assert why in found if why else found is None
+
+
+POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 9\n"
+RENAME = "diff --git a/a.py b/b.py\nsimilarity index {}%\nrename from a.py\nrename to b.py\n"
+
+
+@pytest.mark.parametrize(
+    ("diff", "why"),
+    [
+        (unified("app.jar", POINTER.format("a" * 64), POINTER.format("b" * 64)), "Git LFS"),
+        (unified("lib", *(f"Subproject commit {x * 40}\n" for x in "ab")), "submodule"),
+        (RENAME.format(90), "leaves out"),
+        (git_patch("a.py", "b.py", "renamed", None), "leaves out"),
+        (git_patch("a.py", "yarn.lock", "renamed", None), "leaves out"),
+        (RENAME.format(100), None),
+    ],
+)
+def test_a_stand_in_for_a_change_is_not_the_change(diff, why):
+    made = Plan(parse_diff(diff), SkipRules(lambda path: None, ()))
+    assert why in made.unreviewed[0].why if why else made.readable
+
+
+def test_a_file_that_stops_being_generated_is_reviewed():
+    banner = BASE["api.go"]
+    kept, dropped = (unified("api.go", banner, new) for new in (banner + "x()\n", "x()\n"))
+    rules = SkipRules(BASE.get, ())
+    assert [bool(rules.why(*parse_diff(diff))) for diff in (kept, dropped)] == [True, False]

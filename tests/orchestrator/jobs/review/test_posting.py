@@ -6,6 +6,7 @@ from orchestrator.jobs.review.posting.markers import read_results, summary_marke
 from policies.errors import GangerError
 from tests.support.diffs import DIVISION, FAULTY_CART, OVERWRITTEN, claim, reports
 from tests.support.github import Refusal
+from tests.support.model_server import says
 from tests.support.workspace import git
 
 
@@ -135,3 +136,36 @@ def test_what_a_summary_remembers_is_bounded_and_versioned():
     assert read_results("<!-- ganger summary v1 AAAA -->") == {}
     with pytest.raises(GangerError, match="newer"):
         read_results("<!-- ganger summary v2 AAAA -->")
+
+
+def test_resolving_a_remark_waives_nothing_that_blocks(post, server, forge, commit):
+    server.script(reports(claim(OVERWRITTEN.quote, severity="low", title="Odd name")))
+    post()
+    forge.resolved[forge.comments[0]["id"]] = "maintainer"
+    commit({"cart.py": FAULTY_CART.replace("amount = 0", "amount = 1")})
+    server.script(reports(OVERWRITTEN))
+    assert (post().code, post().code, len(forge.comments)) == (1, 1, 2)
+    forge.resolved[forge.comments[1]["id"]] = "maintainer"
+    commit({"cart.py": FAULTY_CART.replace("amount = 0", "amount = 2")})
+    server.script(reports(claim(OVERWRITTEN.quote, severity="critical")))
+    assert (post().code, len(forge.comments)) == (0, 2)
+
+
+def test_what_another_run_posts_meanwhile_is_not_repeated(post, server, forge):
+    server.script(reports(OVERWRITTEN))
+    post()
+    reviews, comments = [forge.reviews.pop()], [forge.comments.pop()]
+
+    def respond(asked):
+        forge.reviews, forge.comments = reviews, comments
+        return reports(OVERWRITTEN)(asked)
+
+    server.script(respond)
+    assert (post().code, len(forge.reviews), len(forge.comments)) == (1, 1, 1)
+
+
+def test_a_budget_that_ends_during_the_posting_does_not_lose_it(post, server, forge):
+    server.script(says("Reviewed.", prompt_tokens=9_000))
+    forge.throttle("POST", headers={"retry-after": "1"})
+    assert post("--max-tokens=9000", "--json").json["posted"]
+    assert len(forge.reviews) == 1

@@ -170,9 +170,45 @@ def test_a_spent_budget_is_posted_and_resume_reviews_only_the_rest(review, serve
     ran = review("--pr=7", "--post", "--json", "--max-tokens=9000", parallel=1)
     assert (ran.code, ran.json["status"]) == (3, "budget")
     assert places(ran.json, "unreviewed") == [("f11.py", None)]
+    assert ran.json["posted"]
     assert "Incomplete" in forge.reviews[0]["body"]
     server.script(says("Reviewed."))
     resumed = ganger("resume", ran.json["run"], "--json", "--max-tokens=99000")
     assert (resumed.code, places(resumed.json)) == (0, [("cart.py", 16)])
     assert "cart.py" not in server.requests[-1].task
     assert "Incomplete" not in forge.reviews[0]["body"]
+
+
+def test_a_problem_that_is_only_described_is_asked_for(review, server):
+    prose = says("Faulty: cart.py:11 overwrites the total.")
+    server.script(prose, calls("report_finding", **OVERWRITTEN.model_dump()), prose)
+    assert (review("--base=main").code, len(server.requests)) == (1, 3)
+    server.script(lambda asked: says("Line 11 is fine."))
+    assert (review("--base=main").code, len(server.requests)) == (0, 5)
+
+
+def test_a_model_without_a_grammar_may_grade_and_quote_loosely(review, server, commit):
+    commit({"a.py": "f(\n)\n", ".env": "KEY=hunter2\n"})
+    said = [
+        {"quote": "total(items) / len", "title": "Empty cart", "severity": "Severe"},
+        {"quote": "= item.price", "title": "Lost", "severity": " Minor"},
+        {"quote": "KEY", "title": "Guess", "severity": "low", "path": ".env"},
+    ]
+    server.script(says(json.dumps({"verdict": "faulty", "findings": said})))
+    ran = review("--base=main", "--json", *SMALL)
+    graded = [(one["line"], one["severity"]) for one in ran.json["findings"]]
+    assert (ran.code, graded) == (1, [(16, "high"), (11, "low")])
+    assert "hunter2" not in ran.out
+
+
+def test_the_flag_turns_off_a_configured_confirm(review, server, monkeypatch):
+    monkeypatch.setenv("GANGER_REVIEW__CONFIRM", "true")
+    server.script(reports(OVERWRITTEN))
+    assert len(review("--base=main", "--confirm=false", "--json").json["agents"]) == 1
+
+
+@pytest.mark.parametrize("wavering", ["Refuted? No.", "REFUTED: one item. Wait, no. CONFIRMED"])
+def test_a_second_reviewer_who_wavers_refutes_nothing(review, server, wavering):
+    first = reports(OVERWRITTEN)
+    server.script(lambda asked: says(wavering) if "Claim about" in asked.task else first(asked))
+    assert review("--base=main", "--confirm").code == 1
