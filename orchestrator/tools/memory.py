@@ -78,7 +78,10 @@ def get_context_memory(
         return _listing(desk, entries[offset:], limit, "page with offset")
     for entry in entries:
         if entry.id == id:
-            return Output(f"{_heading(entry)}\n{entry.content}", entry.model_dump(mode="json"))
+            whole = f"{_heading(entry)}\n{entry.content}"
+            end = offset + desk.files.output_chars - FOOTER_CHARS
+            more = f"\n[more: the same id with offset={end}]" * (end < len(whole))
+            return Output(whole[offset:end] + more, entry.model_dump(mode="json"))
     raise ToolError(f"There is no entry {id}.")
 
 

@@ -2,17 +2,14 @@
 
 import json
 import posixpath
-import re
 import tomllib
 from collections.abc import Iterator, Set
 from pathlib import Path
 from typing import Any
 
 from workers.checks.manifests import read_text
+from workers.readers.loose_json import load_loose_json
 
-_STRING = r'("(?:\\.|[^"\\])*+")'
-_COMMENT = re.compile(_STRING + r"|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_TRAILING_COMMA = re.compile(_STRING + r"|,(?=\s*[]}])")
 _LOCKFILES = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb")
 
 Table = dict[str, Any]
@@ -47,10 +44,7 @@ def _load(root: Path, path: str) -> Table:
     text = read_text(root, path)
     if path.endswith(".toml"):
         return tomllib.loads(text)
-    if path.endswith("tsconfig.json"):
-        for pattern in (_COMMENT, _TRAILING_COMMA):
-            text = pattern.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
-    return dict(json.loads(text))
+    return dict(load_loose_json(text) if path.endswith("tsconfig.json") else json.loads(text))
 
 
 def _pyproject(config: Table, folder: str, files: Set[str]) -> Iterator[str]:

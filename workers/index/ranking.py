@@ -1,19 +1,17 @@
 """Ranking files for a query: all of them from the index, then the best few by reading them."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from math import exp, log, sqrt
 
-from workers.index.definitions import Definition
-from workers.index.passages import Passage, passages
+from workers.index.matches import Match, Matcher, damping
 from workers.index.pointers import follow_pointers
 from workers.index.priors import GENERATED, kinds_asked_for, prior
 from workers.index.query import Query, read_query, strongest
 from workers.index.snapshot import Index, Snapshot
-from workers.index.store import spellings
-from workers.index.terms import FLAG, WORD, count_terms, defining, terms_of
+from workers.index.terms import WORD, count_terms, defining, terms_of
 from workers.toolkit.context import ToolContext
 
 Scores = dict[str, float]
@@ -32,20 +30,8 @@ WEIGHTS = {
 MAX_TERMS = 120
 MAX_HITS = 50
 CANDIDATES = 30
-PASSAGES_PER_HIT = 3
 REFERRERS = 10
 MAX_DEFINERS = 3
-
-_SATURATION = 1.6
-_LENGTH_EFFECT = 0.75
-_PASSAGE_WORDS = 100
-_STUB_LINES = 5
-
-
-@dataclass(frozen=True)
-class Match:
-    passage: Passage
-    score: float
 
 
 @dataclass(frozen=True)
@@ -91,7 +77,7 @@ class _Search:
         self._terms = strongest({t: w for t, w in worth.items() if t in self._postings}, MAX_TERMS)
         self._names = self._weigh_names()
         self._pointers = follow_pointers(query, snapshot.files)
-        self._wanted = cache(lambda word: [t for t in terms_of(word) if t in self._terms])
+        self._matcher = Matcher(self._terms, self._names)
 
     def rank(self, limit: int, within: Callable[[str], bool] | None) -> Ranking:
         title = self._query.title_terms & self._terms.keys()
@@ -105,11 +91,14 @@ class _Search:
         scores = {p: s for p, s in self._blend(signals).items() if within is None or within(p)}
         lines = {p: self._snapshot.lines(p) for p in strongest(scores, max(limit, CANDIDATES))}
         found = {p: self._snapshot.store.definitions(self._snapshot.files[p]) for p in lines}
-        matches = {path: self._match(path, lines[path], found[path]) for path in lines}
-        best = {path: found[0] for path, found in matches.items() if found}
+        matches = {
+            path: self._matcher.best(lines[path], found[path], self._pointers.lines.get(path, []))
+            for path in lines
+        }
+        best = {path: kept[0] for path, kept in matches.items() if kept}
         signals["passage"] = self._scaled({path: one.score for path, one in best.items()})
         signals["symbol"] = self._scaled(
-            {path: max(map(self._name_worth, found[path]), default=0) for path in lines}
+            {path: max(map(self._matcher.name_worth, found[path]), default=0) for path in lines}
         )
         signals["used"] = self._by_use(best, lines)
         scores = self._blend(signals)
@@ -146,11 +135,11 @@ class _Search:
     def _by_text(self, terms: Scores) -> Scores:
         lengths = {content.id: content.length for content in self._snapshot.files.values()}
         usual = sum(lengths.values()) / max(1, len(lengths)) or 1
-        damping = {id_: _damping(length / usual) for id_, length in lengths.items()}
+        dampings = {id_: damping(length / usual) for id_, length in lengths.items()}
         scores: defaultdict[int, float] = defaultdict(float)
         for term, worth in terms.items():
             for id_, times in self._postings[term].items():
-                scores[id_] += worth * times / (times + damping[id_])
+                scores[id_] += worth * times / (times + dampings[id_])
         return self._scaled({path: one for id_, one in scores.items() for path in self._paths[id_]})
 
     def _definers(self, postings: Mapping[str, dict[int, int]], name: str) -> list[str]:
@@ -194,38 +183,6 @@ class _Search:
                 scores[path] += share * asked[term] / enough * sqrt(rarity) / self._rarest
         return {path: min(1, score) for path, score in scores.items()}
 
-    def _match(self, path: str, lines: list[str], found: list[Definition]) -> list[Match]:
-        cut = _without_stubs(passages(lines, found))
-        scored = [Match(one, self._score(one, lines)) for one in cut]
-        top = max((one.score for one in scored), default=0) or 1
-        flags = any(name.startswith("--") for name in self._names)
-        pointed = self._pointers.lines.get(path, [])
-
-        def standing(match: Match) -> float:
-            first, last, definition = match.passage
-            heads = definition is not None and first <= definition.line <= last
-            names = spellings(definition) if definition and heads else []
-            names += FLAG.findall(match.passage.text(lines)) if flags else []
-            named = sum(self._names.get(name, 0) for name in set(names))
-            return match.score / top + 2 * named + any(first <= at <= last for at in pointed)
-
-        best = sorted(scored, key=standing, reverse=True)[:PASSAGES_PER_HIT]
-        kept = [one for one in best if standing(one) > standing(best[0]) / 2] or best[:1]
-        return [Match(one.passage, top * standing(one) / (standing(best[0]) or 1)) for one in kept]
-
-    def _name_worth(self, definition: Definition) -> float:
-        words = (*definition.parents, definition.name)
-        terms = dict.fromkeys(term for word in words for term in self._wanted(word))
-        return sum(self._terms[term] for term in terms)
-
-    def _score(self, passage: Passage, lines: list[str]) -> float:
-        words = WORD.findall(passage.text(lines))
-        damping = _damping(max(0.3, len(words) / _PASSAGE_WORDS))
-        if definition := passage.definition:
-            words += WORD.findall(f"{definition.qualified} {definition.name}")
-        counts = Counter(term for terms in map(self._wanted, words) for term in terms)
-        return sum(self._terms[term] * times / (times + damping) for term, times in counts.items())
-
     def _by_use(self, best: Mapping[str, Match], lines: Mapping[str, list[str]]) -> Scores:
         """Credit the files that define what the best passages use: a test leads to its subject."""
         referrers = strongest({path: one.score for path, one in best.items()}, REFERRERS)
@@ -242,30 +199,15 @@ class _Search:
                 # A single plain word is more often prose or a local than a reference.
                 distinct = "_" in name or not name.islower()
                 if distinct and len(definers) <= MAX_DEFINERS and referrer not in definers:
-                    share = 1 if self._wanted(name) else 0.3
+                    share = 1 if self._matcher.wanted(name) else 0.3
                     for path in definers:
                         shares[path] = max(shares.get(path, 0), share / len(definers))
             for path, share in shares.items():
                 scores[path] += share * referrers[referrer]
+        # Files that fit by their path alone have passages that score nothing.
         enough = sum(list(referrers.values())[:3])
-        return {path: min(1, score / enough) for path, score in scores.items()}
-
-
-def _without_stubs(cut: list[Passage]) -> list[Passage]:
-    """Less the bare signatures of overloads, which would hide the function that does the work."""
-
-    def is_short(one: Definition) -> bool:
-        return one.kind == "function" and one.last - one.line < _STUB_LINES
-
-    whole = {one.qualified for _, _, one in cut if one and not is_short(one)}
-    return [
-        p for p in cut if not ((one := p.definition) and is_short(one) and one.qualified in whole)
-    ]
+        return {path: min(1, score / enough) for path, score in scores.items()} if enough else {}
 
 
 def _inverse_frequency(holders: int, total: int) -> float:
     return log(1 + (max(total, holders) - holders + 0.5) / (holders + 0.5))
-
-
-def _damping(relative_length: float) -> float:
-    return _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * relative_length)

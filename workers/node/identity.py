@@ -7,7 +7,8 @@ from pathlib import Path
 
 import platformdirs
 
-_ROOT = Path(__file__).resolve().parents[2]
+import policies
+import workers
 
 
 def home_folder() -> Path:
@@ -28,7 +29,7 @@ def release() -> str:
 def build() -> str:
     """A digest of the code that actors run. Two checkouts can differ under one release number."""
     digest = hashlib.sha256()
-    for package in ("policies", "workers"):
-        for file in sorted((_ROOT / package).rglob("*.py")):
+    for package in (policies, workers):
+        for file in sorted(Path(package.__path__[0]).rglob("*.py")):
             digest.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:10]

@@ -10,6 +10,7 @@ import sys
 import threading
 from typing import Any
 
+import workers
 from policies.errors import GangerError
 
 MEMORY_BYTES = 2 * 1024**3
@@ -19,8 +20,7 @@ _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 async def run_isolated(module: str, function: str, *arguments: Any, seconds: float) -> Any:
     """`module.function(*arguments)`, with JSON both ways. Raises `TimeoutError` when too slow."""
     # Isolated mode and this path keep a workspace's own `json.py` or `workers/` out of the child.
-    package_root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    path = [package_root, *(entry for entry in sys.path if _is_installed(entry))]
+    path = [os.path.dirname(workers.__path__[0]), *filter(_is_installed, sys.path)]
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-I", "-c", _START, *path),

@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints
 
 from policies.capabilities import Capability
 from workers.files.lookup import existing_file
+from workers.files.wording import fitting
 from workers.readers.isolation import run_isolated
 from workers.toolkit.context import ToolContext
 from workers.toolkit.factory import ExistingFile, Output, ToolError, tool
@@ -31,8 +32,9 @@ async def query_database(
     except TimeoutError:
         raise ToolError(f"The query was stopped after {SECONDS} s. Narrow it.") from None
     lines = [" | ".join(map(_cell, row)) for row in (found["columns"], *found["rows"])]
-    more = "; there are more, so use LIMIT and OFFSET" if found["more"] else ""
-    return Output("\n".join([*lines, f"[rows: {len(found['rows'])}{more}]"]), found)
+    shown = lines[: max(2, len(fitting(lines, context.output_chars)))]
+    more = "; there are more, so use LIMIT and OFFSET" * (found["more"] or len(shown) < len(lines))
+    return Output("\n".join([*shown, f"[rows: {len(shown[1:])}{more}]"]), found)
 
 
 def _cell(value: object) -> str:

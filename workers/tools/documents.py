@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from policies.capabilities import Capability
-from workers.files.decoding import decode
+from workers.files.decoding import decode, with_plain_ends
 from workers.protocol.messages import Image
 from workers.readers.isolation import run_isolated
 from workers.readers.opening import file_within
@@ -62,7 +62,7 @@ async def _whole_text(file: Path, head: bytes) -> str:
     decoded = await in_thread(lambda: decode(file.read_bytes()))
     if decoded is None:
         raise ToolError("This is not a PDF, DOCX or text file. For an image, use read_image.")
-    return decoded[0].replace("\r\n", "\n").replace("\r", "\n")
+    return with_plain_ends(decoded[0])
 
 
 async def _parse(module: str, function: str, file: Path, *arguments: int) -> Any:

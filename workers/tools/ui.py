@@ -8,13 +8,14 @@ from pydantic import Field
 from policies.capabilities import Capability
 from workers.browser.session import OfflineBrowser
 from workers.browser.viewing import Html, preview
-from workers.files.decoding import decode, well_formed
+from workers.files.decoding import Encoding, sniff, well_formed
 from workers.readers.opening import file_within
 from workers.readers.paging import page_mark, page_of, page_size
 from workers.toolkit.context import ToolContext
 from workers.toolkit.factory import Output, ToolError, tool
 from workers.ui.components import FormField, Kind, Label, Point, render
 from workers.ui.extraction import extract
+from workers.web.charsets import meta_charset, page_text
 
 MAX_HTML_BYTES = 2 * 1024 * 1024
 PAGE_CHARS = 10_000
@@ -57,11 +58,9 @@ def extract_ui_data(
     return Output(text + page_mark(page, pages), found)
 
 
-def _markup(data: bytes) -> str | bytes:
-    decoded = decode(data)
-    if decoded is None:
+def _markup(data: bytes) -> str:
+    # An editor that saves a page as UTF-8 leaves its old declaration in place.
+    text = page_text(data, None if sniff(data) == Encoding() else meta_charset(data))
+    if text is None:
         raise ToolError("This file is not HTML.")
-    text, encoding = decoded
-    # Beautiful Soup reads a legacy encoding from the page's own declaration.
-    declared = not encoding.codec.startswith("utf") and "charset" in text[:2_048].lower()
-    return data if declared else text
+    return text

@@ -9,15 +9,17 @@ MAX_CELLS = 200_000
 _BREAKING = ["br", "p", "div", "li", "td", "th", "tr"]
 
 
-def extract(html: str | bytes, kinds: tuple[str, ...]) -> dict[str, Any]:
+def extract(html: str, kinds: tuple[str, ...]) -> dict[str, Any]:
     # lxml closes an unclosed <td> or <li> as browsers do, and Python's own parser does not.
     require("lxml", "ui")
     page = require("bs4", "ui").BeautifulSoup(html, "lxml")
     for element in page.find_all(_BREAKING):
-        element.insert_before(" ")
+        element.insert(0, " ")
+        element.append(" ")
+    labels = {one["for"]: one for one in reversed(page("label", attrs={"for": True}))}
     readers: dict[str, Callable[[], Any]] = {
         "tables": lambda: [_table(one) for one in page.find_all("table")],
-        "forms": lambda: [_form(one, page) for one in page.find_all("form")],
+        "forms": lambda: [_form(one, labels) for one in page.find_all("form")],
         "lists": lambda: [_list(one) for one in page(["ul", "ol"]) if not one.find_parent("li")],
     }
     return {kind: readers[kind]() for kind in kinds}
@@ -56,16 +58,16 @@ def _span(cell: Any, name: str) -> int:
     return max(1, min(int(value), 1_000)) if value.isdecimal() else 1
 
 
-def _form(form: Any, page: Any) -> dict[str, Any]:
+def _form(form: Any, labels: dict[str, Any]) -> dict[str, Any]:
     return {
         "action": form.get("action", ""),
         "method": form.get("method", "get").lower(),
-        "fields": [_field(one, page) for one in form(["input", "select", "textarea", "button"])],
+        "fields": [_field(one, labels) for one in form(["input", "select", "textarea", "button"])],
     }
 
 
-def _field(control: Any, page: Any) -> dict[str, Any]:
-    named = control.get("id") and page.find("label", attrs={"for": control["id"]})
+def _field(control: Any, labels: dict[str, Any]) -> dict[str, Any]:
+    named = labels.get(control.get("id"))
     label = control if control.name == "button" else named or control.find_parent("label")
     chosen = control.find("option", selected=True)
     value = control.get_text() if control.name == "textarea" else control.get("value")

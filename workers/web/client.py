@@ -1,7 +1,6 @@
 """HTTP requests within limits of address, size and time."""
 
 import asyncio
-import re
 from collections.abc import Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from dataclasses import dataclass
 import httpx2
 
 from policies.options.web import WebOptions
-from workers.files.decoding import decode
 from workers.toolkit.factory import ToolError
+from workers.web.charsets import meta_charset, page_text
 from workers.web.resolving import checked_addresses
 
 MAX_BODY_BYTES = 5 * 1024 * 1024
 MAX_REDIRECTS = 10
 _CONNECT_SECONDS = 10
-_META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,10 @@ class Fetched:
         """The body in its declared or apparent encoding, or None if it is not text."""
         if self.body.startswith(b"%PDF-"):
             return None
-        declared = _META_CHARSET.search(self.body[:4_096]) if "html" in self.media_type else None
-        if charset := self.charset or (declared and declared[1].decode()):
-            with suppress(LookupError, UnicodeError):
-                return self.body.decode(charset, "replace").removeprefix("\ufeff")
+        charset = self.charset or (meta_charset(self.body) if "html" in self.media_type else None)
         # A cut can fall inside a character, which would make UTF-8 look like Latin-1.
-        decoded = decode(self.body if self.complete else self.body.rstrip(bytes(range(128, 256))))
-        return decoded[0] if decoded else None
+        body = self.body if self.complete or charset else self.body.rstrip(bytes(range(128, 256)))
+        return page_text(body, charset)
 
 
 class _PinnedTransport(httpx2.AsyncHTTPTransport):

@@ -37,6 +37,7 @@ def test_a_long_entry_is_cut_in_lists_and_whole_by_id(call):
     number = call("save_memory", content="word " * 1_000 + "end")["data"]["id"]
     assert f"id={number}" in call("get_context_memory")["text"]
     assert call("get_context_memory", id=number)["text"].endswith("end")
+    assert call("get_context_memory", id=number, offset=5_000)["text"].count("word") < 30
     assert not call("get_context_memory", limit=51)["success"]
 
 

@@ -100,3 +100,8 @@ def test_the_head_start_grows_with_the_window_and_counts_only_what_it_shows(tmp_
 @pytest.mark.parametrize("ending", ["\r", "\r\n"])
 def test_line_ends_do_not_change_a_query(ending):
     assert read_query(PYTHON_TRACE.replace("\n", ending)) == read_query(PYTHON_TRACE)
+
+
+def test_a_file_is_found_by_its_path_alone(tmp_path, found):
+    write_files(tmp_path, {"billing.py": "make_thing()\n", "x.py": "def make_thing(): ...\n"})
+    assert found(tmp_path, "billing") == ["billing.py"]

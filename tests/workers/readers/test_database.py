@@ -33,6 +33,11 @@ def test_a_live_wal_database_shows_what_is_committed(ask, app):
     )
 
 
+def test_the_count_is_of_the_rows_that_fit(ask):
+    _, *rows, footer = ask(NUMBERS + "SELECT printf('%400d', i) FROM n").text.split("\n")
+    assert footer == f"[rows: {int(rows[-1])}; there are more, so use LIMIT and OFFSET]"
+
+
 def test_an_idle_wal_database_gains_no_files(ask, app, tmp_path):
     app.close()
     assert ask("SELECT count(*) FROM users").data["rows"] == [[2]]

@@ -48,6 +48,11 @@ def test_untidy_html_is_read_as_a_browser_would(call, tmp_path, encoding):
     }
 
 
+def test_a_latin_1_declaration_means_windows_1252(call, tmp_path):
+    (tmp_path / "a.html").write_bytes(b"<meta charset=iso-8859-1><ul><li>5 \x80</ul>")
+    assert call("extract_ui_data", path="a.html").data["lists"] == [["5 €"]]
+
+
 def test_enormous_spans_are_refused(call):
     html = "<table><tr><td rowspan=999 colspan=999>" + "<tr>" * 999
     assert "200,000 cells" in call("extract_ui_data", html=html).text

@@ -42,6 +42,8 @@ def test_a_query_picks_the_passage(call, site):
     [
         ("text/plain; charset=koi8-r", "Привет".encode("koi8-r")),
         ("text/html", '<html><meta charset="cp1251"><body><p>Привет</p></html>'.encode("cp1251")),
+        ("text/plain; charset=iso-8859-1", "Привет".encode("utf-8-sig")),
+        ("text/html", '<html><meta charset="utf-16"><body><p>Привет</p></html>'.encode()),
         ("text/plain; charset=nonsense", "Привет".encode()),
     ],
 )

@@ -96,7 +96,9 @@ def _text_facts(file: Path) -> Json:
         return {"encoding": "binary"}
     text = head.decode(encoding.codec, "replace")
     crlf = text.count("\r\n")
-    ends = "LF" if not crlf else "CRLF" if crlf == text.count("\n") else "mixed"
+    counts = {"LF": text.count("\n") - crlf, "CRLF": crlf, "CR": text.count("\r") - crlf}
+    used = [name for name, count in counts.items() if count] or ["LF"]
+    ends = used[0] if len(used) == 1 else "mixed"
     return {"encoding": encoding.codec, "bom": bool(encoding.bom), "line_ends": ends}
 
 
