@@ -5,7 +5,7 @@ from typing import Protocol
 
 from orchestrator.conversation.events import Compacted
 from policies.options.chat import ChatOptions
-from workers.agent.metering import message_size, prompt_size
+from workers.agent.metering import prompt_size
 from workers.agent.transcript import Transcript
 from workers.protocol.events import SUPERVISOR_ID, Emit, Notice
 from workers.protocol.messages import (
@@ -44,7 +44,7 @@ class Conversation(Transcript):
     def add(self, message: Message) -> None:
         super().add(message)
         if self._grown_since_summary is not None and message.role != "tool":
-            self._grown_since_summary += message_size(message)
+            self._grown_since_summary += message.size
 
     def check_fits(self, request: str, tools: Sequence[ToolSpec]) -> None:
         fixed = self._fixed_tokens(tools)
@@ -137,7 +137,7 @@ class Conversation(Transcript):
         size = prompt_size(self.messages[:1], tools)
         start = None
         for number in range(len(self.messages) - 1, first - 1, -1):
-            size += message_size(self.messages[number])
+            size += self.messages[number].size
             if self.messages[number].role != "tool":
                 if start is not None and self.meter.tokens(size) > goal:
                     break

@@ -4,8 +4,14 @@ import json
 from collections.abc import Iterator, Sequence
 
 from policies.limits import cut, reply_tokens
-from workers.agent.metering import text_size
-from workers.protocol.messages import ContextOverflowError, Message, Model, ModelError, Request
+from workers.protocol.messages import (
+    ContextOverflowError,
+    Message,
+    Model,
+    ModelError,
+    Request,
+    text_size,
+)
 
 _INSTRUCTIONS = (
     "Update the summary of a coding session with its next part. Write only the summary, in at "

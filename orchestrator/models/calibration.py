@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from policies.limits import CHARS_PER_TOKEN, MIN_WINDOW
 from workers.agent.metering import prompt_size
@@ -14,6 +15,8 @@ _PIECE = re.compile(r"\w+|[^\w\s]+")
 _CLEAR_SHORTFALL = 0.6
 _CLEAR_GROWTH = 400
 _AGENTS_REMEMBERED = 1_000
+# These run over the whole conversation at every step, where a loop in Python would add up.
+_TEXT, _REPLAY = attrgetter("text"), attrgetter("replay")
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Calibration:
         self._largest = max(self._largest, counted)
         self._previous.pop(agent, None)
         messages = len(request.messages)
-        reasoned = any("reasoning" in message.replay for message in request.messages)
+        reasoned = any("reasoning" in one for one in filter(None, map(_REPLAY, request.messages)))
         self._previous[agent] = _Asked(messages, _fingerprint(request, messages), counted, reasoned)
         if len(self._previous) > _AGENTS_REMEMBERED:
             del self._previous[next(iter(self._previous))]
@@ -72,7 +75,7 @@ class Calibration:
 
 
 def _fingerprint(request: Request, messages: int) -> int:
-    said = tuple((one.role, one.text, len(one.calls)) for one in request.messages[:messages])
+    said = tuple(map(_TEXT, request.messages[:messages]))
     return hash((tuple(tool.name for tool in request.tools), said))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from orchestrator.config.settings import Settings
+from orchestrator.models.admission import Admission
 from orchestrator.models.provider import OnText
 from orchestrator.models.retries import once_reachable
 from orchestrator.runs.budget import Budget
@@ -53,6 +54,8 @@ class Gate:
         self.settings = settings
         self.patience = 0.0
         """For how many seconds a server that has gone away is waited for."""
+        self.queues: dict[tuple[str, str], Admission] = {}
+        """By server and model. Runs that go on side by side in one event loop can share it."""
         self._budget = budget
         self._emit = emit
         self._lines: dict[str | None, Line] = {}
@@ -133,4 +136,7 @@ class Gate:
             if (line.endpoint.base_url, line.endpoint.model) == (endpoint.base_url, endpoint.model):
                 return line
         provider = await open_provider(endpoint, choice, settings, emit, stack)
-        return Line(endpoint, provider, choice.wanted, settings, self._budget, emit)
+        queue = self.queues.setdefault(
+            (endpoint.base_url, endpoint.model), Admission(endpoint.slots, endpoint.capacity)
+        )
+        return Line(endpoint, provider, choice.wanted, settings, self._budget, emit, queue)

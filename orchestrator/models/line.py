@@ -28,7 +28,7 @@ from orchestrator.models.shaping import shaped, with_opening
 from orchestrator.runs.budget import Budget
 from policies.limits import CHARS_PER_TOKEN
 from policies.options.models import NamedModel
-from workers.agent.metering import message_size, prompt_size, tools_size
+from workers.agent.metering import prompt_size
 from workers.protocol.events import Emit, Notice
 from workers.protocol.messages import (
     ContextOverflowError,
@@ -67,10 +67,8 @@ class Line:
     settings: Settings
     budget: Budget
     emit: Emit
+    admission: Admission
     calibration: Calibration = field(default_factory=Calibration)
-
-    def __post_init__(self) -> None:
-        self._admission = Admission(self.endpoint.slots, self.endpoint.capacity)
 
     async def ask(
         self, agent: str, request: Request, urgent: bool, on_text: OnText | None, patience: float
@@ -87,7 +85,7 @@ class Line:
         alone = errand.faults_in_company >= _FAULTS_BEFORE_GOING_ALONE
         ticket = Ticket(errand.agent, tokens + _USUAL_REPLY_TOKENS, errand.urgent, alone)
         try:
-            async with self._admission.turn(ticket):
+            async with self.admission.turn(ticket):
                 # Read only now, because others may have learnt something during the wait.
                 mode, refused = endpoint.mode, endpoint.refused
                 try:
@@ -97,7 +95,7 @@ class Line:
                 except CrowdedError:
                     if not ticket.had_company:
                         raise
-                    self._admission.crowded_out(ticket)
+                    self.admission.crowded_out(ticket)
         except ContextOverflowError as overflow:
             endpoint.window = min(endpoint.window, overflow.window or endpoint.window)
             raise
@@ -133,7 +131,7 @@ class Line:
         if not endpoint.loaded:
             endpoint.loaded = True
             await look_again(endpoint, self.wanted, self.emit)
-            self._admission.slots, self._admission.capacity = endpoint.slots, endpoint.capacity
+            self.admission.slots, self.admission.capacity = endpoint.slots, endpoint.capacity
         self._refuse_if_cut(errand.agent, sent, reply.usage.input_tokens)
         if self._dropped_tools(sent, reply):
             self._fall_back("constrained", "drops tool definitions")
@@ -182,7 +180,7 @@ class Line:
         """Budgets must hold on a server that reports no usage, too."""
         if reply.usage.tokens:
             return reply.usage
-        return self._estimate(request, self.calibration.tokens(message_size(reply.message)))
+        return self._estimate(request, self.calibration.tokens(reply.message.size))
 
     def _estimate(self, request: Request, output_tokens: int) -> Usage:
         prompt = self.calibration.tokens(prompt_size(request.messages, request.tools))
@@ -210,7 +208,7 @@ class Line:
         if endpoint.mode_chosen or endpoint.tools_work or not request.tools:
             return False
         size = prompt_size(request.messages)
-        most = min(size // 2, size // 5 + tools_size(request.tools) // 10)
+        most = min(size // 2, size // 5 + prompt_size((), request.tools) // 10)
         return size // 7 <= reply.usage.input_tokens < most
 
     def _do_without(

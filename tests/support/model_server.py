@@ -61,7 +61,7 @@ class Asked:
 
     body: dict
     headers: dict
-    at: float = field(default_factory=time.monotonic)
+    at: float
 
     @property
     def messages(self):
@@ -152,11 +152,13 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        arrived = time.monotonic()
         if self.path != "/v1/chat/completions":
             self._send_json(404, {"error": "Not found"})
             return
-        asked = Asked(body, {name.lower(): value for name, value in self.headers.items()})
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        asked = Asked(json.loads(content), headers, arrived)
         with server.lock:
             server.requests.append(asked)
             server.open_streams += 1

@@ -1,40 +1,17 @@
 """How many tokens a prompt has, without a tokenizer."""
 
-import json
 from collections.abc import Iterable
+from operator import attrgetter
 
 from policies.limits import CHARS_PER_TOKEN
 from workers.protocol.messages import Message, ToolSpec
-from workers.protocol.remembering import remembered
 
-_FRAMING_CHARS = 16
-_IMAGE_CHARS = 3_000
-
-
-def text_size(text: str) -> int:
-    """Bytes, not characters: text outside ASCII takes that many more tokens."""
-    return len(text) if text.isascii() else len(text.encode(errors="replace"))
-
-
-@remembered
-def message_size(message: Message) -> int:
-    calls = sum(len(call.name) + len(json.dumps(call.arguments)) for call in message.calls)
-    framing = _FRAMING_CHARS * (1 + len(message.calls))
-    return text_size(message.text) + calls + framing + _IMAGE_CHARS * len(message.images)
-
-
-@remembered
-def _tool_size(tool: ToolSpec) -> int:
-    schema = json.dumps(tool.parameters)
-    return len(tool.name) + len(tool.description) + len(schema) + _FRAMING_CHARS
-
-
-def tools_size(tools: Iterable[ToolSpec]) -> int:
-    return sum(map(_tool_size, tools))
+_SIZE = attrgetter("size")
 
 
 def prompt_size(messages: Iterable[Message], tools: Iterable[ToolSpec] = ()) -> int:
-    return sum(map(message_size, messages)) + tools_size(tools)
+    size: int = sum(map(_SIZE, messages)) + sum(map(_SIZE, tools))
+    return size
 
 
 class TokenMeter:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from policies.limits import reply_tokens
-from workers.agent.metering import TokenMeter, message_size, prompt_size
+from workers.agent.metering import TokenMeter, prompt_size
 from workers.protocol.events import Emit, MessageAdded, OutputShed
 from workers.protocol.messages import ContextOverflowError, Message, ToolSpec
 
@@ -73,6 +73,6 @@ class Transcript:
                 break
             if message.role == "tool" and (len(message.text) > len(SHED_TEXT) or message.images):
                 self.messages[number] = message.model_copy(update={"text": SHED_TEXT, "images": ()})
-                size -= message_size(message) - message_size(self.messages[number])
+                size -= message.size - self.messages[number].size
                 dropped += 1
         return dropped

@@ -1,7 +1,9 @@
 """A conversation, in one form for every server and tool mode."""
 
-from collections.abc import Iterable
-from typing import Literal, Protocol
+import json
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any, Literal, Protocol, Self
 
 from pydantic import Field, JsonValue
 
@@ -10,6 +12,23 @@ from policies.frozen import Frozen
 from workers.protocol.status import Status
 
 Json = dict[str, JsonValue]
+
+_FRAMING_CHARS = 16
+_IMAGE_CHARS = 3_000
+
+
+def text_size(text: str) -> int:
+    """Bytes, not characters: text outside ASCII takes that many more tokens."""
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+class _Measured(Frozen):
+    """Part of a prompt. Every request adds up the `size` of them all, so it is cached."""
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        copy = super().model_copy(update=update, deep=deep)
+        vars(copy).pop("size", None)
+        return copy
 
 
 class Image(Frozen):
@@ -25,7 +44,7 @@ class Seen(Frozen):
     last: int
 
 
-class ToolSpec(Frozen):
+class ToolSpec(_Measured):
     name: str
     description: str
     parameters: Json
@@ -33,6 +52,11 @@ class ToolSpec(Frozen):
     """Whether the tool is still shown when the server turns out to lack native tool calls."""
     existing: dict[str, Literal["file", "path"]] = Field(default_factory=dict)
     """Arguments that name something that exists, for which a grammar can offer real paths."""
+
+    @cached_property
+    def size(self) -> int:
+        schema = json.dumps(self.parameters)
+        return len(self.name) + len(self.description) + len(schema) + _FRAMING_CHARS
 
 
 class ToolCall(Frozen):
@@ -51,7 +75,7 @@ class ToolResult(Frozen):
     images: tuple[Image, ...] = ()
 
 
-class Message(Frozen):
+class Message(_Measured):
     role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
@@ -61,6 +85,12 @@ class Message(Frozen):
     images: tuple[Image, ...] = ()
     replay: Json = Field(default_factory=dict)
     """What a provider must get back unaltered, such as signed thinking, under its own key."""
+
+    @cached_property
+    def size(self) -> int:
+        calls = sum(len(call.name) + len(json.dumps(call.arguments)) for call in self.calls)
+        framing = _FRAMING_CHARS * (1 + len(self.calls))
+        return text_size(self.text) + calls + framing + _IMAGE_CHARS * len(self.images)
 
 
 class Usage(Frozen):

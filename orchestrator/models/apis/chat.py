@@ -1,13 +1,23 @@
 """Streaming Chat Completions, spoken directly: this is where servers deviate most."""
 
 import json
+from functools import partial
 from typing import Any
 
 import httpx2
 
 from orchestrator.models.apis.draft import MAX_REPLY_CHARS, Draft, DraftCall
-from orchestrator.models.apis.history import arguments_text, data_url, images_apart, regular
-from orchestrator.models.apis.transport import http_client, post, present, read_chunk, text_of
+from orchestrator.models.apis.growing import GrowingHistory
+from orchestrator.models.apis.history import arguments_text, data_url
+from orchestrator.models.apis.transport import (
+    http_client,
+    json_bytes,
+    post,
+    present,
+    read_chunk,
+    read_to_the_end,
+    text_of,
+)
 from orchestrator.models.prices import Counts
 from orchestrator.models.provider import Endpoint, OnText
 from workers.protocol.messages import Message, Reply, Request, ToolSpec
@@ -17,12 +27,13 @@ class ChatCompletions:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._client = http_client(endpoint.base_url)
+        self._history = GrowingHistory(partial(_wire_message, endpoint=endpoint))
 
     async def complete(self, request: Request, on_chunk: OnText) -> Reply:
         endpoint = self._endpoint
         draft = Draft(endpoint, request, on_chunk)
         url = f"{endpoint.base_url}/chat/completions"
-        async with post(self._client, endpoint, url, wire_request(request, endpoint)) as response:
+        async with post(self._client, endpoint, url, self._body(request)) as response:
             if "event-stream" in response.headers.get("content-type", ""):
                 await self._read_events(response, draft)
             else:
@@ -33,10 +44,20 @@ class ChatCompletions:
     async def aclose(self) -> None:
         await self._client.aclose()
 
+    def _body(self, request: Request) -> bytes:
+        entries = self._history.entries(request.messages)
+        if request.opening:
+            entries.append(json_bytes({"role": "assistant", "content": request.opening}))
+        others = json_bytes(_settings(request, self._endpoint))
+        return b'{"messages": [%s], %s' % (b", ".join(entries), others[1:])
+
     async def _read_events(self, response: httpx2.Response, draft: Draft) -> None:
-        async for event in httpx2.EventSource(response, MAX_REPLY_CHARS):
+        events = aiter(httpx2.EventSource(response, MAX_REPLY_CHARS))
+        async for event in events:
             if event.data.strip() == "[DONE]":
                 draft.ended = True
+                if response.url.scheme == "https":
+                    await read_to_the_end(events)
                 return
             if event.data.strip():
                 _add(draft, read_chunk(self._endpoint, event.data))
@@ -44,10 +65,7 @@ class ChatCompletions:
                 return
 
 
-def wire_request(request: Request, endpoint: Endpoint) -> dict[str, Any]:
-    messages = [_wire_message(turn, endpoint) for turn in images_apart(regular(request.messages))]
-    if request.opening:
-        messages.append({"role": "assistant", "content": request.opening})
+def _settings(request: Request, endpoint: Endpoint) -> dict[str, Any]:
     schema = {
         "type": "json_schema",
         "json_schema": {"name": "reply", "schema": request.reply_schema},
@@ -55,7 +73,6 @@ def wire_request(request: Request, endpoint: Endpoint) -> dict[str, Any]:
     cap = "max_completion_tokens" if "max_tokens" in endpoint.refused else "max_tokens"
     body = {
         "model": endpoint.model,
-        "messages": messages,
         "tools": wire_tools(request.tools),
         "response_format": schema if request.reply_schema else None,
         "temperature": request.temperature,

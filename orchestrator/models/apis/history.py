@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from workers.protocol.messages import Image, Json, Message, ToolCall
-from workers.protocol.remembering import remembered
 
 _MAX_ID_LENGTH = 40
 _MAX_NAME_LENGTH = 64
@@ -15,17 +14,20 @@ _UNACCEPTABLE = re.compile(r"[^A-Za-z0-9_-]")
 _IMAGES_FOLLOW = "The images of those results:"
 
 
-def regular(messages: Iterable[Message]) -> list[Message]:
+def regular(
+    messages: Iterable[Message], ids: set[str] | None = None, *, opens: bool = True
+) -> list[Message]:
     """At most one system message, then turns that open with the user and alternate.
 
     No message is blank, call ids are unique, and each call's result follows it. Appending turns
     to a conversation only appends to this form, so the server's prefix cache stays valid.
+    For a later part of a conversation, `opens` is false and `ids` holds the call ids so far.
     """
     turns: list[Message] = []
-    for message in _with_unique_ids(messages):
+    for message in _with_unique_ids(messages, set() if ids is None else ids):
         if not message.text.strip() and not message.calls:
             message = message.model_copy(update={"text": "(empty)", "replay": {}})
-        opening = not turns or turns[-1].role == "system"
+        opening = turns[-1].role == "system" if turns else opens
         if message.role == "system" and not opening:
             message = message.model_copy(update={"role": "user"})
         if message.role == "assistant" and opening:
@@ -80,12 +82,8 @@ def _joined(first: Message, second: Message) -> Message:
     )
 
 
-def _with_unique_ids(messages: Iterable[Message]) -> Iterator[Message]:
-    """A conversation may have begun on a server whose ids and names another would refuse.
-
-    This runs over every message for every request, so only what must change is copied.
-    """
-    used: set[str] = set()
+def _with_unique_ids(messages: Iterable[Message], used: set[str]) -> Iterator[Message]:
+    """A conversation may have begun on a server whose ids and names another would refuse."""
     unanswered: list[tuple[str, ToolCall]] = []
     for message in messages:
         if message.answers:
@@ -123,7 +121,6 @@ def _identifier(text: str, length: int) -> str:
     return _UNACCEPTABLE.sub("_", text)[:length] or "_"
 
 
-@remembered
 def arguments_text(call: ToolCall) -> str:
     return json.dumps(call.arguments, ensure_ascii=False)
 

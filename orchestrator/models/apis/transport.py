@@ -1,9 +1,10 @@
 """HTTP to a model server, with its faults turned into the gate's errors."""
 
+import asyncio
 import json
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import httpx2
@@ -14,6 +15,7 @@ from orchestrator.models.provider import Endpoint, TransientError, UnreachableEr
 from workers.protocol.messages import ModelError
 
 TIMEOUT = httpx2.Timeout(None, connect=10)
+_LAST_BYTES_SECONDS = 0.02
 
 
 def is_loopback(url: str) -> bool:
@@ -24,7 +26,7 @@ def http_client(base_url: str) -> httpx2.AsyncClient:
     # Loading the system's certificates is slow, so a client for plain HTTP trusts none.
     plain = httpx2.URL(base_url).scheme == "http"
     return httpx2.AsyncClient(
-        verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else True,
+        verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context(),
         timeout=TIMEOUT,
         limits=httpx2.Limits(max_connections=None),
         # A proxy from the environment cannot reach this machine's loopback.
@@ -51,15 +53,19 @@ def broken(endpoint: Endpoint, cause: BaseException) -> TransientError:
     return TransientError(f"The stream from {endpoint.base_url} broke: {reason}")
 
 
+def json_bytes(value: object) -> bytes:
+    return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+
+
 @asynccontextmanager
 async def post(
-    client: httpx2.AsyncClient, endpoint: Endpoint, url: str, body: dict[str, Any]
+    client: httpx2.AsyncClient, endpoint: Endpoint, url: str, body: dict[str, Any] | bytes
 ) -> AsyncIterator[httpx2.Response]:
     """A successful response, whose body is still to be read."""
     headers = {"Content-Type": "application/json"}
     if endpoint.key:
         headers["Authorization"] = f"Bearer {endpoint.key}"
-    content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+    content = body if isinstance(body, bytes) else json_bytes(body)
     with explained(endpoint):
         async with client.stream("POST", url, content=content, headers=headers) as response:
             if not response.is_success:
@@ -67,6 +73,14 @@ async def post(
                     endpoint, response.status_code, await text_of(response), response.headers
                 )
             yield response
+
+
+async def read_to_the_end(rest: AsyncIterator[object]) -> None:
+    """A connection is only used again, saving a TLS handshake, if its response was read whole."""
+    with suppress(TimeoutError, httpx2.HTTPError, ValueError):
+        async with asyncio.timeout(_LAST_BYTES_SECONDS):
+            async for _ in rest:
+                pass
 
 
 async def text_of(response: httpx2.Response) -> str:

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.models.apis.history import regular
+from orchestrator.models.apis.growing import GrowingHistory
+from orchestrator.models.apis.history import images_apart, regular
+from orchestrator.models.apis.transport import json_bytes
 from tests.support.gates import GREP, gate_to
 from tests.support.imitations.base import Turn
 from tests.support.imitations.local import Ollama, Vllm
@@ -100,6 +102,32 @@ def test_a_further_step_only_extends_the_request(data):
         if history[-1].role == "assistant":
             history.append(Message(role="user", text="Go on."))
         assert regular(history)[: len(before)] == before
+
+
+@settings(max_examples=30)
+@given(st.data(), st.lists(st.sampled_from(["foreign", "user", *STEPS[3:-1]]), min_size=8))
+def test_converting_only_what_is_new_gives_the_same_json_as_converting_all(data, steps):
+    talk = [Message(role=role, text="Hm.") for role in ("user", "assistant") * 20]
+    history = [Message(role="system", text="Explore."), *talk]
+    growing = GrowingHistory(Message.model_dump)
+    for step in steps:
+        history = changed(data.draw, step, history)
+        for shown in (history, history[:-1], history):
+            whole = json_bytes([one.model_dump() for one in images_apart(regular(shown))])
+            assert b"[%s]" % b", ".join(growing.entries(tuple(shown))) == whole
+
+
+def test_a_long_conversation_is_not_converted_again_at_each_step():
+    converted = []
+    growing = GrowingHistory(lambda message: converted.append(message) or {})
+    history = tuple(Message(role=role, text="Hm.") for role in ("assistant", "user") * 100)
+    growing.entries(history[:-2])
+    growing.entries(history[:2])
+    converted.clear()
+
+    growing.entries(history)
+
+    assert len(converted) == 4
 
 
 def test_a_call_or_a_result_on_its_own_is_mended():
