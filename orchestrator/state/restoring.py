@@ -91,14 +91,23 @@ def _check_databases(staged: Path) -> list[tuple[object, ...]]:
 
 
 def _move_snapshots(staged: Path, home: Path, undo: ExitStack) -> int:
-    moved = 0
-    for source in backups.snapshots_in(staged):
+    def bring_back(source: Path) -> bool:
         target = home / source.relative_to(staged)
-        if not target.exists():
+        if missing := not target.exists():
             target.parent.mkdir(mode=0o700, exist_ok=True)
             source.rename(target)
             undo.callback(target.rename, source)
+        return missing
+
+    moved = 0
+    for source in backups.snapshots_in(staged):
+        target = home / source.relative_to(staged)
+        if bring_back(source):
             moved += target.is_dir()
+        elif source.parent.name == "edits" and not any(target.glob("*.json")):
+            # Merely trying to undo leaves a trail with no records.
+            parts = [*source.glob("contents/*"), *source.glob("*.json")]
+            moved += sum(map(bring_back, parts)) > 0
     return moved
 
 

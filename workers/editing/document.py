@@ -27,7 +27,7 @@ class Document:
     def __post_init__(self) -> None:
         self.original_text = self.text
         self._source = self.original or b""
-        self.newline = "\r\n" if self.text.count("\r\n") * 2 > self.text.count("\n") else "\n"
+        self.newline = _usual_end(self.text)
 
     @classmethod
     def load(cls, root: Path, path: str) -> "Document":
@@ -48,7 +48,7 @@ class Document:
     def native(self, text: str, replacing: str = "") -> str:
         """`text` with this file's line ends. A file without any takes them as they come.
 
-        Lines that also stand in the text that it is `replacing` keep the ends they have there.
+        Where ends are mixed, those of the text that it is `replacing` are followed.
         """
         if "\n" not in self.original_text:
             return text
@@ -56,8 +56,9 @@ class Document:
         for line in lines_with_ends(replacing):
             if line.endswith("\n"):
                 old[without_end(line).rstrip("\r")].append(line)
+        newline = _usual_end(replacing) if old else self.newline
         *lines, last = text.replace("\r\n", "\n").split("\n")
-        ended = (old[line].popleft() if old.get(line) else line + self.newline for line in lines)
+        ended = (old[line].popleft() if old.get(line) else line + newline for line in lines)
         return "".join([*ended, last])
 
     def splice(self, first: int, count: int, text: str) -> None:
@@ -85,3 +86,7 @@ class Document:
 
 def without_end(line: str) -> str:
     return line.removesuffix("\n").removesuffix("\r")
+
+
+def _usual_end(text: str) -> str:
+    return "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"

@@ -31,6 +31,7 @@ Start = Annotated[int, Field(ge=1)]
 # Looking inside a submodule would run git under that submodule's own config.
 _DIFF = ("--relative", "--ignore-submodules=dirty", "--submodule=short")
 _PATCH = ("--no-color", "--src-prefix=a/", "--dst-prefix=b/")
+_IN_UTF8 = "--encoding=UTF-8"
 _BLAME = re.compile(r"\^?(\w{7})\w* (?:.*? )??\((.*?) +(\d{4}-\d\d-\d\d) +(\d+)\) ?(.*)", re.DOTALL)
 
 
@@ -38,8 +39,8 @@ _BLAME = re.compile(r"\^?(\w{7})\w* (?:.*? )??\((.*?) +(\d{4}-\d\d-\d\d) +(\d+)\
 def git_status(context: ToolContext) -> Output:
     """The branch and the changed files."""
     git = repository(context)
-    flags = ("--porcelain", "--branch", "--no-renames", "--ignore-submodules=dirty", ".")
-    header, *records = names(git, "status", *flags)
+    flags = ("--porcelain", "--branch", "--no-renames", "--ignore-submodules=dirty")
+    header, *records = names(git, "status", *flags, "--untracked-files=normal", ".")
     above = len(git.text("rev-parse", "--show-prefix"))
     changes = [(record[:2], record[3 + above :] or ".") for record in records]
     rows = [f"On {spelt(header[3:])}", *(f"{code} {spelt(path)}" for code, path in changes)]
@@ -78,7 +79,8 @@ def git_log(
     spec = pathspec(context, path)
     whole = spec == "." and not git.text("rev-parse", "--show-prefix")
     flags = (f"--max-count={count}", "--format=%H%n%as%n%an%n%s", commit_range(git, ref), "--")
-    commits = [one.split("\n", 3) for one in names(git, "log", *flags, *([] if whole else [spec]))]
+    listed = names(git, "log", _IN_UTF8, *flags, *([] if whole else [spec]))
+    commits = [one.split("\n", 3) for one in listed]
     rows = [
         shortened(spelt(f"{commit[:8]} {date} {author}: {subject}"), MAX_ROW_CHARS)
         for commit, date, author, subject in commits
@@ -104,8 +106,9 @@ def git_show(context: ToolContext, ref: str = "HEAD", path: str = ".", start: St
         rows = [f"{number}: {line}" for number, line in enumerate(split_lines(decoded[0]), 1)]
     else:
         heading = "--format=%H%n%an, %as%n%n%B"
-        rows = _rows(git.head("show", "--no-patch", heading, commit, limit=MAX_GIT_BYTES))
-        rows += _patch(context, git, "show", ["--format=", "-m", "--first-parent", commit], path)
+        rows = _rows(git.head("show", "--no-patch", _IN_UTF8, heading, commit, limit=MAX_GIT_BYTES))
+        what = ["--format=", "--root", "-m", "--first-parent", commit]
+        rows += _patch(context, git, "show", what, path)
     return _page(context, rows or ["[empty file]"], start)[0]
 
 

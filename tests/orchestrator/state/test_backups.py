@@ -60,6 +60,13 @@ def test_a_restore_brings_back_runs_memory_and_undo(call, backup, home, shop):
     assert state(home, shop)[:2] == (both, ["New"])
 
 
+def test_an_undo_that_was_tried_too_early_works_after_the_restore(call, backup, home, shop):
+    lose_everything(home)
+    assert not call("undo_last_edit")["success"]
+    assert call("restore_backup", name=backup.name, confirm=True)["data"]["snapshots"] == 1
+    assert call("undo_last_edit")["success"] and not (shop / "NEWS.md").exists()
+
+
 def test_only_lasting_state_is_backed_up(call, home, shop):
     write_files(home, {"index/a/cache": "", "trees/a/file": "", "screenshots/a.png": ""})
     kept, passing = take_snapshot(shop, home, keep=True), take_snapshot(shop, home)

@@ -47,7 +47,7 @@ def test_the_form_of_a_file_survives_every_kind_of_edit(tmp_path, call, codec, n
         ("    if a:\n        b\n", "if a:\n    b", "if a:\n    if c:\n        b", None),
         ("\tif a {\n\t\tb\n", "if a {\n    b", "if a {\n        c", "\tif a {\n\t\t\tc\n"),
         ("a  \nb\nc\n", "a\nb\n", "", "c\n"),
-        ("a\r\nb\r\nc\r\nd\ne\n", "d\ne", "d\nE", "a\r\nb\r\nc\r\nd\nE\n"),
+        ("a\r\nb\r\nc\r\nd\ne\n", "d\ne", "D\nE", "a\r\nb\r\nc\r\nD\nE\n"),
         ("a\nb\n", "2: b", "2: ", "a\n\n"),
         ("  a\n  b\n\nc\n", "a\nb\n\n", "a\nB\n\n", "  a\n  B\n\nc\n"),
     ],

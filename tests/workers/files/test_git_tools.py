@@ -35,6 +35,17 @@ def test_reading_state_and_history(root, call):
     ]
 
 
+def test_the_users_display_settings_hide_nothing(root, call):
+    git(root, "commit", "--amend", "--message=Café")
+    git(root, "config", "status.showUntrackedFiles", "no")
+    git(root, "config", "log.showRoot", "false")
+    git(root, "config", "i18n.logOutputEncoding", "latin1")
+    write_files(root, {"new": ""})
+    assert call("git_status").text == "On main\n?? new"
+    assert call("git_log").data["commits"][0]["subject"] == "Café"
+    assert "+two" in call("git_show").text
+
+
 def test_a_long_diff_is_paged(root, home):
     write_files(root, {"a.py": "".join(f"{number}\n" for number in range(500))})
     with Toolbox(root, home, "git", output_chars=500) as call:
