@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from workers.checks.places import Places, names_installed_code
 from workers.checks.results import SUMMARY_LINES, Failure
 from workers.files.decoding import well_formed
+from workers.sandbox.capture import plain
 
 MAX_LINE_CHARS = 300
 FAILURE_LINES = 30
@@ -16,9 +17,6 @@ _TAIL_LINES = 12
 _ALIKE = 3
 _MAX_SHAPES = 5_000
 
-_ESCAPES = re.compile(
-    r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))|[\x00-\x08\x0b-\x1f\x7f]"
-)
 _ADDRESS = re.compile(r"<(?:function|bound method) ([\w.<>]+)[^()]*? at 0x[0-9a-f]+>+")
 _DECORATION = re.compile(r"[\s^~|_=*.─⎯-]*$|\s*(at )?(new Promise|Array\.\w+) \(<anonymous>\)")
 _ERROR = re.compile(
@@ -37,8 +35,7 @@ _WARNING = re.compile(r"\b(warning|note)(\[\w+\])?:|\wWarning:")
 
 def clean(line: str) -> str:
     """One line of output as plain text."""
-    line = line.rstrip("\r\n").rpartition("\r")[2]
-    return well_formed(_ESCAPES.sub("", line)).rstrip()
+    return well_formed(plain(line[: 4 * MAX_LINE_CHARS])).rstrip()
 
 
 def _tidy(line: str, places: Places) -> str:
@@ -49,7 +46,7 @@ def describe_failure(test: str, text: Iterable[str], places: Places) -> Failure:
     """One test's failure, without the frames of libraries and the runner."""
     lines: list[str] = []
     in_library = False
-    for line in (clean(one[: 4 * MAX_LINE_CHARS]) for one in text):
+    for line in map(clean, text):
         # Python prints a frame's source on the lines below it.
         in_library = names_installed_code(line) or (
             in_library and line.startswith("    ") and not _LOCATED.match(line)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from workers.checks.detection import PYTEST, find_checks
-from workers.checks.distilling import MAX_LINE_CHARS, Distiller, clean
+from workers.checks.distilling import Distiller, clean
 from workers.checks.missing import diagnose
 from workers.checks.places import Places
 from workers.checks.reports.collecting import Collector
@@ -18,7 +18,6 @@ _PROBE_SECONDS = 30
 _FIND_PYTEST = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('pytest'))"
 # A project can switch off the parts of pytest that our flags address.
 _FLAGS_REFUSED = re.compile("unrecognized arguments: --junitxml|option: faulthandler_timeout")
-_MAX_READ_CHARS = 4 * MAX_LINE_CHARS
 
 
 class Checker:
@@ -60,7 +59,7 @@ class Checker:
         with Collector(root, self._box.temp, check.command, ledger, junit) as collector:
 
             def read(raw: str) -> None:
-                line = clean(raw[:_MAX_READ_CHARS])
+                line = clean(raw)
                 collector.feed(line)
                 distiller.feed(line)
 

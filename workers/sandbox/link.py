@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from workers.sandbox.process import SandboxError
-from workers.sandbox.scratch import REMOVE
+from workers.trees.leases import REMOVE
 
 # It runs from a copy, since a sandbox may hide or cover the original.
 _KEEPER = Path(__file__).with_name("keeper.py").read_bytes()
@@ -19,7 +19,7 @@ _START_SECONDS = 60
 _END_SECONDS = 10
 _NEEDED = ("PATH", "LD_LIBRARY_PATH")
 # Ray kills an actor's direct children. The inner shell is not one, so it lives to tidy up.
-_LAUNCH = f"""trap '' PIPE; exec 3<&0 <&-
+_LAUNCH = f"""folder=$0; trap '' PIPE; exec 3<&0 <&-
 ("$@" <&3 3<&-; exec 3<&- 2>/dev/null; {REMOVE}) &
 exec 3<&- 2>&-; wait"""
 

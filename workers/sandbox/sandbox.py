@@ -184,7 +184,7 @@ class Sandbox:
                 dead.link.close()
             if self._opened is None:
                 if not self.temp.exists():
-                    self._scratch.remove()
+                    self._scratch.release()
                     self._scratch = Scratch()
                 user = context.environment
                 layout = plan_layout(context, self._scratch, user, sealed=self.sealed)
@@ -204,7 +204,7 @@ class Sandbox:
             opened, self._opened, self._closed = self._opened, None, True
             if opened:
                 opened.link.close()
-            self._scratch.remove()
+            self._scratch.release()
 
     def _inside(self, cwd: Path | str | None) -> Path:
         root = self._context.root

@@ -14,16 +14,15 @@ from pathlib import Path
 
 KEPT_SECONDS = 30 * 24 * 3600
 JANITOR = "ganger-janitor"
+# `command -p` ignores PATH, on which commands may have planted programs.
+REMOVE = """{ {
+    command -p rm -rf "$folder" ||
+    { command -p chmod -R u+rwx "$folder"; command -p rm -rf "$folder"; }
+} && command -p rm -f "$folder.lock"; }"""
+"""What `remove` does, for a shell that has outlived the holder."""
 _KEPT = "kept"
 # It detaches, since Ray kills an actor's children. Its input ends unwritten if the holder dies.
-_JANITOR_SCRIPT = """
-exec 3<&0
-(
-    read -r _ <&3 && exit
-    command -p rm -rf "$1" || { command -p chmod -R u+rwx "$1"; command -p rm -rf "$1"; } || exit
-    command -p rm -f "$1.lock"
-) &
-"""
+_JANITOR_SCRIPT = f"folder=$1; exec 3<&0; (read -r _ <&3 || {REMOVE}) &"
 
 
 class Lease:
@@ -82,14 +81,13 @@ def renew(folder: Path) -> None:
         os.utime(folder / _KEPT)
 
 
-def sweep(parent: Path) -> None:
+def sweep(parent: Path, prefix: str = "") -> None:
     """Remove the folders whose holders have died."""
-    for lock in parent.glob("*.lock"):
-        with suppress(OSError), lock.open("rb") as held:
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            kept = lock.with_suffix("") / _KEPT
-            if not kept.exists() or kept.stat().st_mtime < time.time() - KEPT_SECONDS:
-                remove(lock.with_suffix(""))
+    for lock in parent.glob(f"{prefix}*.lock"):
+        with suppress(OSError):
+            # The temp folder is shared with other users.
+            if lock.lstat().st_uid == os.getuid():
+                _remove_if_free(lock)
 
 
 def remove(folder: Path) -> None:
@@ -100,6 +98,14 @@ def remove(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         _lock_of(folder).unlink(missing_ok=True)
+
+
+def _remove_if_free(lock: Path) -> None:
+    with lock.open("rb") as held:
+        fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        kept = lock.with_suffix("") / _KEPT
+        if not kept.exists() or kept.stat().st_mtime < time.time() - KEPT_SECONDS:
+            remove(lock.with_suffix(""))
 
 
 def _hire_janitor(folder: Path) -> int:

@@ -247,7 +247,7 @@ def test_a_seatbelt_profile_takes_paths_as_parameters_outermost_first(toolbox, s
     odd = make_repository(site / 'odd") (allow default', {"a": ""})
     context, scratch = toolbox(tree=odd).context, Scratch()
     layout = plan_layout(context, scratch, {}, sealed=False)
-    scratch.remove()
+    scratch.release()
     _, _, profile, *parameters, _ = Seatbelt().confine(layout, 0).prefix
     paths = [parameter.partition("=")[2] for parameter in parameters]
     assert paths.index("/") < paths.index(str(odd)) < paths.index(str(odd / ".git"))
@@ -260,6 +260,7 @@ def test_a_folder_left_by_a_crash_is_swept_and_a_live_one_is_kept(toolbox, site)
     live = toolbox()
     assert run(live, "touch $TMPDIR/mine").ok
     stale = write_files(site / "temp/ganger-box-stale", {"tmp/litter": ""})
+    stale.with_suffix(".lock").touch()
     assert run(toolbox(), "true").ok
     assert not stale.exists()
     assert run(live, "test -e $TMPDIR/mine").ok
