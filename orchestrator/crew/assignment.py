@@ -1,5 +1,6 @@
 """What a job asks of the crew."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from policies.capabilities import Grants
@@ -19,3 +20,5 @@ class Assignment:
     grants: Grants | None = None
     """By default, the user's."""
     max_steps: int | None = None
+    on_draft: Callable[[bytes], None] | None = None
+    """Gets the agent's patch so far, each time that it changes."""

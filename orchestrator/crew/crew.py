@@ -223,8 +223,11 @@ class Crew:
             lean=profile.lean,
             native_tools=profile.native_tools,
             relayed=tuple(tool.spec for tool in relayed.values()),
+            drafts=assignment.on_draft is not None,
         )
-        return Shift(brief, run.gate.model(files.agent, role), relayed, run.emit)
+        return Shift(
+            brief, run.gate.model(files.agent, role), relayed, run.emit, assignment.on_draft
+        )
 
     def _report(
         self,

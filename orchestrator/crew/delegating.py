@@ -1,6 +1,8 @@
 """Sending a sub-agent on a task that the supervisor's model wrote, and taking in its change."""
 
+import asyncio
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from orchestrator.crew.assignment import Assignment
 from orchestrator.crew.events import PatchApplied, PatchKept
@@ -8,10 +10,14 @@ from orchestrator.tools.desk import Desk, tools_of
 from policies.capabilities import Capability, Grants
 from policies.roles import EXPLORER, Role
 from workers.agent.routines import Converse
+from workers.editing.store import replacing
 from workers.protocol.reports import Report
 from workers.review.routines import ReviewAsAsked
 from workers.trees.source import Source
 from workers.trees.threads import to_the_end
+
+if TYPE_CHECKING:
+    from orchestrator.runs.run import Run
 
 _NAMED_PATHS = 8
 
@@ -29,39 +35,61 @@ async def delegate(assignment: Assignment, agent: str, desk: Desk) -> tuple[Repo
     crew, source = desk.run.crew, assignment.source
     if source is None or Capability.WRITE not in _held_by(assignment.role, desk.files.grants):
         return await crew.run(assignment, agent), ""
+    spare = _Spare(desk.run, agent)
     async with crew.freezer.frozen(source, secrets=desk.files.secrets) as frozen:
-        report = await crew.run(replace(assignment, source=frozen), agent)
-        if not report.patch:
-            return report, "No file was changed."
-        return report, await to_the_end(lambda: _take_in(report, frozen, desk))
+        try:
+            report = await crew.run(replace(assignment, source=frozen, on_draft=spare.save), agent)
+        except asyncio.CancelledError:
+            spare.keep("the worker was aborted")
+            raise
+        return report, await to_the_end(lambda: _take_in(report, frozen, desk, spare))
+
+
+class _Spare:
+    """A worker's change, on disk until it is applied, so that no end of the run can lose it."""
+
+    def __init__(self, run: "Run", agent: str) -> None:
+        self._run, self._agent = run, agent
+        self._file = run.home / "patches" / f"{run.id}-{agent}.patch"
+
+    def save(self, patch: bytes) -> None:
+        if not patch:
+            self._file.unlink(missing_ok=True)
+            return
+        self._file.parent.mkdir(exist_ok=True)
+        with replacing(self._file) as file:
+            file.write(patch)
+
+    def keep(self, why: str) -> str:
+        """Tell the user where it is. The same words are for the supervisor."""
+        if not self._file.exists():
+            return "No file was changed."
+        agent, note = self._agent, f"NOT applied, and kept as {self._file}: {why}"
+        self._run.emit(PatchKept(agent=agent, file=str(self._file), text=f"{agent}: {note}"))
+        return note
 
 
 def _held_by(role: Role, grants: Grants) -> set[Capability]:
     return {need for tool in tools_of(role, grants, lean=False) for need in tool.needs}
 
 
-def _take_in(report: Report, source: Source, desk: Desk) -> str:
+def _take_in(report: Report, source: Source, desk: Desk, spare: _Spare) -> str:
     from workers.trees.applying import PatchConflictError, apply_whole
 
-    if report.status != "done":
-        return _keep(report, "the worker did not finish", desk)
+    # A worker that crashed brings no patch, and its last draft stands.
+    if report.patch or report.status == "done":
+        spare.save(report.patch)
+    if report.status != "done" or not report.patch:
+        return spare.keep("the worker did not finish")
     if source.workspace != desk.files.root:
-        return _keep(report, f"it is for the earlier workspace {source.workspace}", desk)
+        return spare.keep(f"it is for the earlier workspace {source.workspace}")
     try:
         paths = apply_whole(desk.files, report.patch, source.snapshot, report.agent)
     except PatchConflictError as conflict:
-        return _keep(report, f"conflict: {conflict}", desk)
+        return spare.keep(f"conflict: {conflict}")
+    spare.save(b"")
     desk.run.emit(PatchApplied(agent=report.agent, paths=tuple(paths)))
     if not paths:
         return "The workspace already had its change."
     more = f" and {len(paths) - _NAMED_PATHS} more" if len(paths) > _NAMED_PATHS else ""
     return f"Applied to the workspace: {', '.join(paths[:_NAMED_PATHS])}{more}."
-
-
-def _keep(report: Report, why: str, desk: Desk) -> str:
-    file = desk.run.home / "patches" / f"{desk.run.id}-{report.agent}.patch"
-    file.parent.mkdir(exist_ok=True)
-    file.write_bytes(report.patch)
-    note = f"NOT applied, and kept as {file}: {why}"
-    desk.run.emit(PatchKept(agent=report.agent, file=str(file), text=f"{report.agent}: {note}"))
-    return note

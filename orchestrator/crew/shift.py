@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,7 @@ class Shift:
     model: Model
     relayed: Mapping[str, HeldTool]
     emit: Emit
+    on_draft: Callable[[bytes], None] | None = None
     cargo: "Cargo | None" = None
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
@@ -60,6 +61,8 @@ class Shift:
         while True:
             for event in step.events:
                 self.emit(event)
+            if self.on_draft and step.draft is not None:
+                self.on_draft(step.draft)
             if isinstance(step.need, Ending):
                 return step.need
             if isinstance(step.need, ObjectsWanted):

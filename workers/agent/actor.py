@@ -43,6 +43,7 @@ class Uplink:
         self.events: deque[Event] = deque()
         self.needs: asyncio.Queue[Need] = asyncio.Queue()
         self.answers: asyncio.Queue[Answer] = asyncio.Queue()
+        self.draft = self._sent_draft = b""
         self._one_at_a_time = asyncio.Lock()
 
     async def ask(self, request: Request) -> Reply:
@@ -60,8 +61,10 @@ class Uplink:
         assert isinstance(sent, ObjectsSent)
         return sent
 
-    def drain(self) -> list[Event]:
-        return [self.events.popleft() for _ in range(len(self.events))]
+    def step(self, need: Need | None) -> Step:
+        draft = None if self.draft == self._sent_draft else self.draft
+        self._sent_draft = self.draft
+        return Step(need, [self.events.popleft() for _ in range(len(self.events))], draft)
 
     async def _exchange(self, need: Need) -> Answer:
         async with self._one_at_a_time:
@@ -112,9 +115,9 @@ class AgentActor:
         while True:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_EVENT_DELAY_SECONDS):
-                    return Step(await uplink.needs.get(), uplink.drain())
+                    return uplink.step(await uplink.needs.get())
             if uplink.events or time.monotonic() > heartbeat:
-                return Step(None, uplink.drain())
+                return uplink.step(None)
 
     async def stop(self) -> None:
         """Cancel the agent, and return once its processes and its tree are gone."""
@@ -193,6 +196,18 @@ def _context(brief: Brief, uplink: Uplink, tree: Tree) -> ToolContext:
     )
 
 
+def _drafting(tool: HeldTool, tree: Tree, uplink: Uplink) -> HeldTool:
+    """The tool, made to pass on what it changes, since the tree ends with this process."""
+
+    async def invoke(arguments: Json) -> ToolResult:
+        result = await tool.invoke(arguments)
+        with contextlib.suppress(GangerError):
+            uplink.draft = await changes(tree)
+        return result
+
+    return tool if tool.effect == "reads" else replace(tool, invoke=invoke)
+
+
 def _tool_set(brief: Brief, context: ToolContext, uplink: Uplink) -> ToolSet:
     offers = load_tools(BESIDE_FILES, context.grants)
     core = select_tools(brief.role, brief.grants, offers, lean=True)
@@ -200,5 +215,7 @@ def _tool_set(brief: Brief, context: ToolContext, uplink: Uplink) -> ToolSet:
         hold(tool, context, context.output_chars, lean=tool in core)
         for tool in select_tools(brief.role, brief.grants, offers, lean=brief.lean)
     ]
+    if brief.drafts:
+        own = [_drafting(one, context.tree, uplink) for one in own]
     relayed = [HeldTool(spec, partial(uplink.relay, spec.name)) for spec in brief.relayed]
     return ToolSet([*own, *relayed], brief.agent, context.emit)

@@ -33,6 +33,8 @@ class Brief:
     """Tools that the supervisor runs on the agent's behalf."""
     shipment: Shipment | None = None
     """On a cluster, how the source arrives. The node then has its own home and environment."""
+    drafts: bool = False
+    """Whether to send the patch after each change, and not only at the end."""
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,5 @@ class Step:
     need: Need | None
     """None means that the actor is still at work, and should be asked again."""
     events: list[Event] = field(default_factory=list)
+    draft: bytes | None = None
+    """The agent's patch so far, if it has changed since the last step."""

@@ -76,15 +76,15 @@ def _base_index(tree: Tree) -> Index:
 
 def _record(index: Index) -> str:
     """The git tree of the files as they are now."""
-    known = list(index.entries())
+    touched = split(index.run("diff-files", "-z", "--name-only", "--no-renames"))
     new = split(index.run("ls-files", "-z", "--others", "--exclude-standard"))
-    sizes = storable(index.folder, known + new)
+    sizes = storable(index.folder, touched + new)
     if sum(sizes.get(path, 0) for path in new) > MAX_CHANGED_BYTES:
         raise GangerError(
             f"The new files weigh more than the {MAX_CHANGED_BYTES // 2**20} MiB that a patch "
             f"holds. The largest is {max(new, key=lambda path: sizes.get(path, 0))}."
         )
-    index.drop([path for path in known if path not in sizes])
+    index.drop([path for path in touched if path not in sizes])
     index.add(list(sizes))
     return index.write_tree()
 

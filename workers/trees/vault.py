@@ -134,9 +134,12 @@ class Index:
 
     def add(self, paths: Sequence[str]) -> None:
         """Record the files as they are now, storing only content that no lender has."""
+        if not paths:
+            return
         add = ("update-index", "--add", "--remove", "--replace", "-z")
         self.run(*add, "--info-only", "--stdin", stdin=join(paths))
-        entries = self.entries()
+        wanted = set(paths)
+        entries = {path: entry for path, entry in self.entries().items() if path in wanted}
         missing = self.vault.missing(entry.blob for entry in entries.values())
         if new := [path for path, entry in entries.items() if entry.blob in missing]:
             self.drop(new)

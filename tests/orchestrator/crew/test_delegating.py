@@ -6,10 +6,11 @@ import psutil
 import pytest
 
 from orchestrator.crew.events import AgentStarted
+from orchestrator.runs.claim import Claim
 from policies.errors import UsageError
 from policies.options.tools import ToolOptions
 from tests.support.command_line import ganger, wait_until
-from tests.support.model_server import calls, calls_all, says
+from tests.support.model_server import calls, calls_all, hangs, says
 from tests.support.recorded import recorded
 from tests.support.workspace import git, write_files
 from workers.sandbox.choice import choose_backend
@@ -69,7 +70,7 @@ def test_a_worker_carries_out_a_change_on_unpushed_and_uncommitted_work(
     assert "Applied to the workspace: made.txt, shop/cart.py." in told["supervisor"][0]
     assert (shop / "shop/cart.py").read_text().startswith("TAX = 0.25\n")
     assert git(shop, "status", "--short") == "M README.md\n M shop/cart.py\n?? made.txt"
-    assert not [*home.glob("trees/*"), *home.glob("snapshots/*")]
+    assert not [*home.glob("trees/*"), *home.glob("snapshots/*"), *home.glob("patches/*")]
 
 
 def test_an_editable_install_resolves_to_the_private_tree(sandbox, shop, server, monkeypatch):
@@ -123,11 +124,33 @@ def test_a_killed_worker_is_not_repeated_and_its_siblings_report(shop, server, h
         return says("Never heard.")
 
     sibling = ("worker", calls("write_file", path="fine.txt", content="fine\n"))
-    result, _ = delegate(server, ("worker", *edit("0.2", "0.3"), kill), sibling, ("verifier",))
+    result, told = delegate(server, ("worker", *edit("0.2", "0.3"), kill), sibling, ("verifier",))
     assert [one["status"] for one in result["agents"]] == ["crashed", "done", "done"]
     assert sum(asked.task == f"{TASK}0" for asked in server.requests) == 3
     assert git(shop, "status", "--short") == "?? fine.txt"
+    [kept] = home.glob("patches/*")
+    assert f"kept as {kept}" in told["supervisor"][0]
+    assert "+TAX = 0.3" in kept.read_text()
     wait_until(lambda: not list(home.glob("trees/*")))
+
+
+def test_what_a_stopped_worker_had_changed_is_kept(shop, server, home):
+    def respond(asked):
+        if asked.from_supervisor:
+            return calls("run_subagent", type="worker", task=f"{TASK}0")
+        if asked.step < 2:
+            return edit("0.2", "0.3")[asked.step]
+        [run] = (lock.stem for lock in home.glob("live/*.lock"))
+        Claim(home, run).request_stop()
+        return hangs()
+
+    server.script(respond)
+    ran = ganger("run", "Please see to it.", "--allow", "write", "--json")
+    [kept] = home.glob("patches/*")
+    assert (ran.json["status"], f"kept as {kept}" in ran.err) == ("aborted", True)
+    assert git(shop, "status", "--short") == ""
+    git(shop, "apply", str(kept))
+    assert (shop / "shop/cart.py").read_text().startswith("TAX = 0.3\n")
 
 
 def test_a_reviewers_findings_reach_the_supervisor(shop, server):
