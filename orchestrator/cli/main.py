@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _USAGE_ERROR = 2
 _ASKS_FOR_JSON = frozenset({"--json", "--format=json"})
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> NoReturn:

@@ -14,10 +14,10 @@ from workers.protocol.events import SUPERVISOR_ID
 from workers.toolkit.catalogue import BESIDE_FILES, load_tools
 from workers.toolkit.context import ToolContext, Tree
 from workers.toolkit.factory import Tool
-from workers.toolkit.toolset import HeldTool, hold
 
 if TYPE_CHECKING:
     from orchestrator.runs.run import Run
+    from workers.toolkit.toolset import HeldTool
 
 IN_SUPERVISOR = "orchestrator.tools"
 
@@ -62,8 +62,10 @@ def runs_in_supervisor(tool: Tool) -> bool:
 
 def hold_tools(
     desk: Desk, role: Role, *, lean: bool, only: Collection[str] | None = None
-) -> list[HeldTool]:
+) -> list["HeldTool"]:
     """A role's tools, or `only` the named ones of them, ready to run in this process."""
+    from workers.toolkit.toolset import hold
+
     core = tools_of(role, desk.files.grants, lean=True)
     return [
         hold(

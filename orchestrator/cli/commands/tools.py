@@ -8,6 +8,6 @@ def tools(*, role: str | None = None, mcp: bool = False, flags: ToolFlags = NO_F
         role: Only those of this role, built-in or custom, or of `supervisor`.
         mcp: Start every MCP server that is set up, and add its tools.
     """
-    from orchestrator.cli.by_hand import list_tools
+    from orchestrator.cli.tool_list import list_tools
 
     list_tools(role, flags, servers=mcp)

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from orchestrator.conversation.delegations import Delegations
 from orchestrator.crew.events import AgentFinished
 from orchestrator.tools.desk import Desk
 from policies.capabilities import Capability
@@ -16,6 +15,8 @@ _PAGE_MARK_CHARS = 80
 @tool(Capability.READ, effect="changes", concurrent=True)
 async def run_subagent(desk: Desk, type: str, task: str, background: bool = False) -> Output:
     """Give a self-contained task to a sub-agent and get its report."""
+    from orchestrator.conversation.delegations import Delegations
+
     delegations = desk.run.service(Delegations)
     assignment = delegations.assign(type, task, desk)
     if background:
