@@ -39,10 +39,8 @@ async def forward(link: Link, name: str, given: Json) -> Output:
 
 def adapt(link: Link, offered: types.Tool, limit: int) -> HeldTool:
     name = tool_name(link.name, offered.name)
-    schema = offered.input_schema
-    if len(json.dumps(schema)) <= MAX_SCHEMA_CHARS:
-        schema = {"type": "object", "properties": {}} | _inlined(schema, schema, _REFERENCE_DEPTH)
-    if len(json.dumps(schema)) > MAX_SCHEMA_CHARS:
+    schema = _fitted(offered.input_schema)
+    if schema is None:
         raise ToolError(f"{name} is left out: its schema is over {MAX_SCHEMA_CHARS:,} characters.")
 
     async def invoke(arguments: Json) -> ToolResult:
@@ -58,6 +56,17 @@ def _shortened(name: str) -> str:
     if len(name) <= MAX_NAME_CHARS:
         return name
     return f"{name[: MAX_NAME_CHARS - 7]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+
+
+def _fitted(schema: dict[str, Any]) -> dict[str, Any] | None:
+    """The schema with as many levels of its references spelt out as fit."""
+    fitted = None
+    for depth in range(_REFERENCE_DEPTH + 1):
+        deeper = {"type": "object", "properties": {}} | _inlined(schema, schema, depth)
+        if len(json.dumps(deeper)) > MAX_SCHEMA_CHARS:
+            break
+        fitted = deeper
+    return fitted
 
 
 def _inlined(node: Any, root: dict[str, Any], depth: int) -> Any:

@@ -1,6 +1,5 @@
 """Which servers there are: from our config, and from the JSON files that other hosts use."""
 
-import json
 import os
 import re
 from collections.abc import Callable
@@ -14,14 +13,12 @@ from orchestrator.config.places import user_config_file
 from orchestrator.config.settings import Settings
 from policies.errors import UsageError
 from policies.options.mcp import McpServer, tool_name
-from workers.files.decoding import decode
+from workers.files.decoding import decode, with_plain_ends
+from workers.readers.loose_json import load_loose_json
 
 PROJECT_FILE = ".mcp.json"
 
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_STRING = r'("(?:\\.|[^"\\])*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 _SPELLINGS = {"serverurl": "url", "httpurl": "url", "streamablehttp": "http"}
 
 
@@ -98,10 +95,8 @@ def _parse(data: bytes, file: Path) -> object:
         raise UsageError(f"{file} is over the limit of 1 MiB.")
     if (decoded := decode(data)) is None:
         raise UsageError(f"{file} is not text. Save it as UTF-8.")
-    # Editors allow comments and trailing commas. Line breaks stay, for the error's line number.
-    text = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), decoded[0])
     try:
-        return json.loads(_TRAILING_COMMA.sub(r"\1", text))
+        return load_loose_json(with_plain_ends(decoded[0]))
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{file} is not valid JSON: {error}.") from None
 

@@ -38,7 +38,9 @@ class Call:
         flags = {**self.place.flags, **own}
         settings = await in_thread(lambda: job.load_settings(flags))
         async with self.place.turns:
-            return await execute(job, Run(settings, [self.report, *listeners]), flags)
+            run = Run(settings, [self.report, *listeners])
+            run.gate.queues = self.place.desk.run.gate.queues
+            return await execute(job, run, flags)
 
 
 @tool(Capability.READ, effect="changes", concurrent=True)

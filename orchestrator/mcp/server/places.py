@@ -31,7 +31,6 @@ class Places:
         self.roots = [start] * self.named + [(start / one).resolve() for one in written]
 
     def choose(self, path: str, current: Path | None) -> Path:
-        """If the user named no folder, the first project that is chosen becomes the only root."""
         if not path.isprintable():
             raise ToolError(f"{path[:200]!a} is not a folder's name.")
         if current is None and not os.path.isabs(os.path.expanduser(path)):
@@ -43,9 +42,11 @@ class Places:
                 "user's home, or have the user start ganger with -C or --root."
             )
         roots = self.roots or [wanted]
-        folder = permitted_folder(path, wanted, roots, self.settings.home, self.settings.grants)
-        self.roots = roots
-        return folder
+        return permitted_folder(path, wanted, roots, self.settings.home, self.settings.grants)
+
+    def settle_in(self, folder: Path) -> None:
+        """If the user named no folder, the first project that opens becomes the only root."""
+        self.roots = self.roots or [folder]
 
     def flags_for(self, folder: Path) -> dict[str, Any]:
         """The folder's own config may narrow the grants, but a model cannot move to widen them."""

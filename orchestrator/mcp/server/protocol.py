@@ -8,6 +8,7 @@ from typing import Any
 from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ToolsListChanged
 
 from orchestrator.displays.safe_text import one_line
 from orchestrator.mcp.server.service import Service
@@ -31,6 +32,8 @@ _MAY_OVERWRITE = frozenset({Capability.WRITE, Capability.SHELL, Capability.GIT_W
 
 
 def build_server(service: Service, instructions: str) -> Server[Any]:
+    changes = InMemorySubscriptionBus()
+
     async def list_tools(_: ServerRequestContext[Any], __: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=_listing(service))
 
@@ -40,7 +43,9 @@ def build_server(service: Service, instructions: str) -> Server[Any]:
         before = _listing(service) if call.name == "set_workspace" else None
         result = await _see_through(service, context, call)
         if before is not None and before != _listing(service):
+            # Hosts hear of it in their session up to protocol 2025-11-25, and by listening since.
             await context.session.send_tool_list_changed()
+            await changes.publish(ToolsListChanged())
         return _as_result(result)
 
     return Server(
@@ -49,6 +54,7 @@ def build_server(service: Service, instructions: str) -> Server[Any]:
         instructions=instructions or None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_subscriptions_listen=ListenHandler(changes),
     )
 
 

@@ -100,6 +100,7 @@ class Service:
         self.place = None
         await self._stack.aclose()
         self.place = await self._stack.enter_async_context(open_workplace(flags, lean=self._lean))
+        self.places.settle_in(folder)
         return self.place
 
     async def aclose(self) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from orchestrator.config.loading import load_settings
 from orchestrator.conversation.brief import WorkspaceBrief
 from orchestrator.conversation.delegations import Delegations
+from orchestrator.models.servers.discovery import is_embedded
 from orchestrator.runs.standing import print_notice, standing_desk
 from orchestrator.tools.desk import Desk
 from policies.limits import DEFAULT_PARALLEL, MAX_OUTPUT_CHARS, SMALL_WINDOW, output_chars
@@ -43,5 +44,6 @@ async def open_workplace(flags: Mapping[str, Any], *, lean: bool) -> AsyncIterat
     # The host does not tell its model's window. One that needs the lean set has a small one.
     limit = output_chars(SMALL_WINDOW) if lean else MAX_OUTPUT_CHARS
     async with standing_desk(settings, limit) as desk:
-        turns = asyncio.Semaphore(settings.parallel or DEFAULT_PARALLEL)
-        yield Workplace(flags, desk, turns, asyncio.Lock())
+        # Each run would load an embedded model for itself.
+        at_once = 1 if is_embedded(settings.model) else settings.parallel or DEFAULT_PARALLEL
+        yield Workplace(flags, desk, asyncio.Semaphore(at_once), asyncio.Lock())

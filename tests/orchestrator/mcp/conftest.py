@@ -11,12 +11,15 @@ def hosted():
     from orchestrator.mcp.server.protocol import build_server
     from orchestrator.mcp.server.service import Service
 
-    async def host(scenario, lean, flags):
+    async def host(scenario, lean, mode, flags):
         service = Service(flags, lean=lean)
         try:
-            async with Client(build_server(service, await service.open()), mode="legacy") as client:
+            async with Client(build_server(service, await service.open()), mode=mode) as client:
                 return await scenario(client)
         finally:
             await service.aclose()
 
-    return lambda scenario, lean=False, **flags: asyncio.run(host(scenario, lean, flags))
+    def hosted(scenario, lean=False, mode="legacy", **flags):
+        return asyncio.run(host(scenario, lean, mode, flags))
+
+    return hosted

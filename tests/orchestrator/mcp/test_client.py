@@ -3,6 +3,7 @@ import os
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -124,3 +125,15 @@ def test_other_hosts_files_are_read_as_they_are_saved(shop, encoding):
 
     assert {name: one.url for name, one in found.items()} == {"mcp__docs": "http://127.0.0.1/a//b"}
     assert said == [f"{shop / '.mcp.json'}: bad: give either `command` or `url`."]
+
+
+def test_a_recursive_schema_is_spelt_out_as_far_as_it_fits():
+    from mcp import types
+
+    from orchestrator.mcp.client.adapting import adapt
+
+    node = {"type": "object", "properties": {f"p{n}": {"$ref": "#/$defs/N"} for n in range(12)}}
+    schema = {"type": "object", "properties": {"f": {"$ref": "#/$defs/N"}}, "$defs": {"N": node}}
+    tool = adapt(SimpleNamespace(name="s"), types.Tool(name="t", input_schema=schema), 100)
+
+    assert tool.spec.parameters["properties"]["f"]["properties"]["p0"]["properties"]["p1"] == {}

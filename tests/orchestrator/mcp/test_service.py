@@ -1,6 +1,7 @@
 import asyncio
 import json
 import shlex
+import time
 import tomllib
 
 import pytest
@@ -9,6 +10,7 @@ from orchestrator.mcp.server.snippets import HOSTS
 from tests.support.command_line import ganger, wait_until
 from tests.support.examples import examples
 from tests.support.model_server import calls, hangs, says
+from tests.support.workspace import write_files
 
 pytest.importorskip("mcp")
 
@@ -43,11 +45,12 @@ def test_hints_tell_reading_from_destroying(hosted):
 
 def test_there_is_no_workspace_until_one_is_named_and_then_no_way_out(hosted, shop, tmp_path):
     (shop / "ganger.toml").write_text('allow = ["write"]\n')
+    broken = write_files(tmp_path / "broken", {"ganger.toml": "="})
 
     async def scenario(client):
         assert "No workspace is set" in client.instructions
         assert "No workspace is set" in await text(client, "read_file", path="README.md")
-        for path in (".", "/", "~", "~/.ssh", str(tmp_path / "missing")):
+        for path in (".", "/", "~", "~/.ssh", str(tmp_path / "missing"), str(broken)):
             assert (await client.call_tool("set_workspace", {"path": path})).is_error
         assert "Branch: " in await text(client, "set_workspace", path=str(shop))
         assert await text(client, "read_file", path="README.md") == "1: # Shop"
@@ -75,6 +78,17 @@ def test_a_chosen_folders_config_narrows_the_grants_and_adds_its_roles(hosted, s
 
     assert "write_file" not in tools
     assert "scout" in tools["run_subagent"].input_schema["properties"]["type"]["enum"]
+
+
+def test_a_host_that_listens_hears_when_the_tools_change(hosted, shop):
+    write_files(shop, {".claude/agents/scout.md": "---\ndescription: scouts\n---\n"})
+
+    async def scenario(client):
+        async with client.listen(tools_list_changed=True) as changes:
+            await text(client, "set_workspace", path=str(shop))
+            return await anext(aiter(changes))
+
+    assert type(hosted(scenario, mode="auto")).__name__ == "ToolsListChanged"
 
 
 def test_lean_offers_eight_and_its_sub_agents_get_no_shell(hosted, server, shop):
@@ -122,6 +136,17 @@ def test_jobs_send_progress_and_return_what_json_prints(hosted, server, shop):
     assert 'explorer-1: grep("TAX")' in lines
     assert (reviewed.is_error, reviewed.structured_content["data"]["findings"]) == (False, [])
     assert (fixed.is_error, fixed.structured_content["data"]["green"]) == (False, True)
+
+
+def test_calls_side_by_side_share_the_model_servers_slots(hosted, server, shop):
+    server.script(lambda asked: time.sleep(0.2) or says("shop/cart.py:1"))
+
+    async def scenario(client):
+        asking = {"questions": ["Tax?", "Stock?"]}
+        return await asyncio.gather(*(client.call_tool("explore", asking) for _ in range(2)))
+
+    assert not any(one.is_error for one in hosted(scenario, workspace=shop, parallel=2))
+    assert server.most_streams <= 2
 
 
 def test_the_hosts_cancellation_aborts_the_agent_and_the_server_goes_on(hosted, server, shop):
