@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import inspect
 import os
 import threading
 from collections.abc import Callable, Coroutine, Mapping, Sequence
@@ -61,6 +62,8 @@ def settings_in(options: Options, **tables: Mapping[str, Any]) -> dict[str, Any]
     """The options as flags, with the job's own `tables`. A value of None is not set."""
     for key in options.keys() - Options.__annotations__.keys():
         raise UsageError(f"Unknown option {key!r}.{did_you_mean(key, Options.__annotations__)}")
+    if inspect.iscoroutinefunction(options.get("on_event")):
+        raise UsageError("on_event takes a plain function. To await something, use stream().")
     flags = {k: one for k, one in options.items() if k not in _NOT_SETTINGS and one is not None}
     own = {
         name: {key: one for key, one in table.items() if one is not None}

@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from typing import Literal, Unpack, cast
 
+from pydantic import ValidationError
+
 from orchestrator.api.custom import CustomTool as CustomTool
 from orchestrator.api.custom import tool as tool
 from orchestrator.api.performing import Options as Options
@@ -20,6 +22,7 @@ from orchestrator.jobs.review.input.selection import Selection
 from orchestrator.jobs.review.job import Review
 from orchestrator.jobs.review.job import ReviewResult as ReviewResult
 from orchestrator.jobs.run import RunTask
+from orchestrator.runs.job import Job
 from orchestrator.runs.result import Result as Result
 from policies.errors import GangerError as GangerError
 from policies.errors import UsageError as UsageError
@@ -32,13 +35,13 @@ async def aexplore(
     question: str, /, *more: str, split: int | None = None, **options: Unpack[Options]
 ) -> ExploreResult:
     """Answer questions about the code, one explorer for each. `split` divides a broad one."""
-    job = Explore(questions=(question, *more), split=split)
+    job = _job(Explore, questions=(question, *more), split=split)
     return cast(ExploreResult, await perform(job, settings_in(options), options))
 
 
 async def arun(task: str, /, **options: Unpack[Options]) -> Result:
     """Have the supervisor carry out one task, with sub-agents."""
-    return await perform(RunTask(task=task), settings_in(options), options)
+    return await perform(_job(RunTask, task=task), settings_in(options), options)
 
 
 async def afix(
@@ -53,7 +56,7 @@ async def afix(
     **options: Unpack[Options],
 ) -> FixResult:
     """Repair the code until the checks pass, on a branch of its own."""
-    job = Fix(goal=goal, checks=_several(checks), protect=_several(protect), apply=apply)
+    job = _job(Fix, goal=goal, checks=_several(checks), protect=_several(protect), apply=apply)
     flags = settings_in(options, fix={"max_rounds": max_rounds, "attempts": attempts})
     return cast(FixResult, await perform(job, flags, options))
 
@@ -84,6 +87,14 @@ explore = blocking(aexplore)
 run = blocking(arun)
 fix = blocking(afix)
 review = blocking(areview)
+
+
+def _job(kind: type[Job], **arguments: object) -> Job:
+    try:
+        return kind.model_validate(arguments)
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        raise UsageError(f"{error['loc'][0]}: {error['msg']}.") from None
 
 
 def _several(given: str | Sequence[str]) -> tuple[str, ...]:

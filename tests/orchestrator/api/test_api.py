@@ -130,6 +130,9 @@ def test_wrong_usage_is_raised_before_any_run(shop):
         (lambda: explore("Q", max_step=3), "Did you mean 'max_steps'"),
         (lambda: explore("Q", tools=[tool("read")(grep)]), "grep is taken"),
         (lambda: explore("Q", tools=[grep]), "Declare it with @tool"),
+        (lambda: explore(["Q"]), "questions: Input should be a valid string"),
+        (lambda: review(pr="7"), "number"),
+        (lambda: run("Q", on_event=asyncio.sleep), "plain function"),
         (lambda: tool("reed"), "Did you mean 'read'"),
         (lambda: tool("read")(untyped), "thing must be a named argument with a type"),
     ]:

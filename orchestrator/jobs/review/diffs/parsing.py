@@ -137,6 +137,7 @@ def _describe(file: FileDiff, details: dict[str, str]) -> None:
     mode = details.get("index", "").partition(" ")[2]
     file.old_mode = details.get("old mode") or details.get("deleted file mode") or mode
     file.new_mode = details.get("new mode") or details.get("new file mode") or mode
+    file.old_mode, file.new_mode = file.old_mode.strip(), file.new_mode.strip()
     file.binary = "Binary files" in details or "GIT binary" in details
     if "new file mode" in details:
         file.status = "added"

@@ -38,7 +38,7 @@ class Selection:
 
     def __post_init__(self) -> None:
         self.git = Git(self.workspace)
-        if self.pr is not None and self.pr < 1:
+        if self.pr is not None and not (isinstance(self.pr, int) and self.pr > 0):
             raise UsageError("--pr takes a pull request's number.")
         if self.pr is not None and (self.base or self.head):
             raise UsageError("--pr names its own base and head, so leave out --base and --head.")

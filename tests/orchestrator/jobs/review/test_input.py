@@ -197,6 +197,7 @@ def test_a_job_that_checked_out_the_base_has_not_seen_its_pull_request(
     commit({"app/a.py": "a\n"})
     github_event(monkeypatch, tmp_path, {"pull_request": forge.pull()})
     assert select(write_files(shop / "untouched", {}), base="main")[1] == {}
+    assert select(shop, follows_ci=False)[1] == {}
     git(shop, "switch", "main")
     with pytest.raises(UsageError, match="pull request 7"):
         select(shop, base="main")
