@@ -1,13 +1,14 @@
 """The two programs that can run a search, behind one interface."""
 
+import fcntl
 import os
 import shutil
 import stat
 import subprocess
 import sys
-import threading
 import time
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from workers.files.inventory import (
 from workers.trees.leases import scratch_folder
 
 MAX_SEARCH_SECONDS = 20
+_PIPE_BYTES = 1024 * 1024
 _BOM_STARTS = (b"\xff\xfe", b"\xfe\xff", b"\xef\xbb")
 
 
@@ -49,7 +51,7 @@ class Engine(Protocol):
     def survey(self, git: Git) -> Survey:
         """Search every file under `git.folder`."""
 
-    def matching_lines(self, text: bytes) -> list[int]:
+    def matching_lines(self, text: Iterable[bytes]) -> list[int]:
         """The numbers of the lines of some UTF-8 text that match."""
 
 
@@ -87,14 +89,16 @@ class Ripgrep(_Timed):
         listing = self._run(r"(?-u:[\x80-\xff])", [*walk, "--files-with-matches", "."], git.folder)
         names = (name.removeprefix("./") for name in os.fsdecode(listing).split("\0") if name)
         return Survey(
-            counts, [name for name in names if not _is_utf8(searchable_bytes(git.folder / name))]
+            counts, [name for name in names if not is_utf8(searchable_bytes(git.folder / name))]
         )
 
-    def matching_lines(self, text: bytes) -> list[int]:
+    def matching_lines(self, text: Iterable[bytes]) -> list[int]:
         flags = ["--text", "--line-number", "--max-columns=1", "--encoding=none", "-"]
         return _numbers(self._run(self.pattern, flags, None, text))
 
-    def _run(self, pattern: str, flags: list[str], cwd: Path | None, text: bytes = b"") -> bytes:
+    def _run(
+        self, pattern: str, flags: list[str], cwd: Path | None, text: Iterable[bytes] = ()
+    ) -> bytes:
         common = ["--no-config", "--no-messages", "--engine=auto", "--crlf", "--regexp", pattern]
         try:
             with _pipe_of(text) as stdin:
@@ -123,7 +127,7 @@ class GitGrep(_Timed):
         for name in list_files(git, secrets=True, tracked=False):
             # For a pattern in ASCII, only a byte order mark changes how a file must be read.
             data = searchable_bytes(git.folder / name, 2 if self.pattern.isascii() else -1)
-            if data.startswith(_BOM_STARTS) or not (self.pattern.isascii() or _is_utf8(data)):
+            if data.startswith(_BOM_STARTS) or not (self.pattern.isascii() or is_utf8(data)):
                 undecoded.append(name)
             elif data:
                 plain.append(name)
@@ -137,9 +141,9 @@ class GitGrep(_Timed):
             undecoded,
         )
 
-    def matching_lines(self, text: bytes) -> list[int]:
+    def matching_lines(self, text: Iterable[bytes]) -> list[int]:
         with scratch_folder() as folder:
-            (folder / "text").write_bytes(text)
+            (folder / "text").write_bytes(b"".join(text))
             return _numbers(self._run(folder, ["text"], "--line-number", "-h"))
 
     def _run(self, folder: Path, names: Iterable[str], *flags: str) -> bytes:
@@ -166,19 +170,24 @@ def ripgrep_finds_rules(git: Git) -> bool:
 
 
 @contextmanager
-def _pipe_of(text: bytes) -> Iterator[int]:
-    """A pipe to read `text` from. `subprocess` would write it 4 KB at a time, polling between."""
+def _pipe_of(text: Iterable[bytes]) -> Iterator[int]:
+    """A pipe to read `text` from, so that ripgrep starts and searches while files are read."""
     reader, writer = os.pipe()
+    if sys.platform == "linux":
+        with suppress(OSError):
+            fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
 
     def feed() -> None:
         with suppress(BrokenPipeError), open(writer, "wb") as pipe:
-            pipe.write(text)
+            pipe.writelines(text)
 
-    threading.Thread(target=feed, daemon=True).start()
-    try:
-        yield reader
-    finally:
-        os.close(reader)
+    with ThreadPoolExecutor(1) as feeder:
+        feeding = feeder.submit(feed)
+        try:
+            yield reader
+        finally:
+            os.close(reader)
+        feeding.result()
 
 
 def _counts(output: bytes) -> dict[str, int]:
@@ -195,7 +204,7 @@ def _numbers(output: bytes) -> list[int]:
     return [int(line.partition(b":")[0]) for line in output.split(b"\n") if line]
 
 
-def searchable_bytes(path: Path, size: int = -1) -> bytes:
+def searchable_bytes(path: Path | str, size: int = -1) -> bytes:
     """Nothing, unless this is a regular file that is small enough to search."""
     try:
         status = os.lstat(path)
@@ -207,9 +216,8 @@ def searchable_bytes(path: Path, size: int = -1) -> bytes:
         return b""
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     try:
-        data.decode()
+        return data.isascii() or bool(data.decode())
     except UnicodeDecodeError:
         return False
-    return True

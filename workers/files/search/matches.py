@@ -1,33 +1,37 @@
 """A search in two passes: count in every file, then find the lines in the few that are shown."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
+from codecs import BOM_UTF8
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from policies.secrets import is_secret_file
-from workers.files.decoding import decode
+from workers.files.decoding import SNIFF_BYTES, decode
 from workers.files.git import Git
 from workers.files.inventory import MAX_SEARCHED_BYTES
 from workers.files.lookup import files_under, folder_prefix, is_private_key
-from workers.files.search.engines import engine_for, ripgrep_finds_rules, searchable_bytes
+from workers.files.search.engines import engine_for, is_utf8, ripgrep_finds_rules, searchable_bytes
 from workers.toolkit.context import ToolContext
 from workers.toolkit.factory import ToolError
 
 MAX_HITS = 100
 MAX_PATTERN_CHARS = 2_000
+_BATCH_BYTES = 4 * MAX_SEARCHED_BYTES
 
 
 @dataclass(frozen=True)
 class FileHits:
     path: str
-    text: str
+    text: bytes
+    """The file as UTF-8, with an LF after each line."""
     numbers: list[int]
 
-    def lines(self, last: int) -> list[str]:
+    def lines(self, last: int) -> list[bytes]:
         """The lines up to number `last`. Splitting whole files would cost more than the search."""
-        return self.text.split("\n", last)[:-1]
+        return self.text.split(b"\n", last)[:-1]
 
 
 def as_literal(text: str) -> str:
@@ -68,41 +72,43 @@ class Search:
 
     def hits(self, paths: Iterable[str]) -> Iterator[FileHits]:
         """The matches in these files, which go to the engine decoded and several at a time."""
-        batch: dict[str, str] = {}
-        size = 0
-        for path in paths:
-            batch[path] = self._text(path)
-            size += len(batch[path])
-            if size > MAX_SEARCHED_BYTES:
-                yield from self._hits_in(batch)
-                batch, size = {}, 0
-        if size:
-            yield from self._hits_in(batch)
+        waiting = deque(paths)
+        while waiting:
+            yield from self._next_hits(waiting)
 
     def _count_decoded(self, paths: Iterable[str]) -> dict[str, int]:
         return {found.path: len(found.numbers) for found in self.hits(paths)}
 
-    def _hits_in(self, texts: dict[str, str]) -> Iterator[FileHits]:
-        numbers = self._engine.matching_lines(b"".join(map(str.encode, texts.values())))
-        before = 0
-        for path, text in texts.items():
-            after = before + text.count("\n")
-            own = numbers[bisect_left(numbers, before + 1) : bisect_left(numbers, after + 1)]
+    def _next_hits(self, waiting: deque[str]) -> Iterator[FileHits]:
+        batch: list[tuple[str, bytes, int]] = []
+
+        def read() -> Iterator[bytes]:
+            size = 0
+            while waiting and size <= _BATCH_BYTES:
+                text = self._text(path := waiting.popleft())
+                batch.append((path, text, text.count(b"\n")))
+                size += len(text)
+                yield text
+
+        numbers, before = self._engine.matching_lines(read()), 0
+        for path, text, lines in batch:
+            own = numbers[bisect_right(numbers, before) : bisect_right(numbers, before + lines)]
             if own:
                 yield FileHits(path, text, [number - before for number in own])
-            before = after
+            before += lines
 
     def _is_key(self, path: str) -> bool:
-        head = searchable_bytes(self._context.root / path, 200)
+        head = searchable_bytes(f"{self._context.root}/{path}", 200)
         return is_private_key(head) and not self._context.secrets
 
-    def _text(self, path: str) -> str:
-        data = searchable_bytes(self._context.root / path)
-        decoded = decode(data)
-        if decoded is None or (is_private_key(data) and not self._context.secrets):
-            return ""
-        text = decoded[0].replace("\r\n", "\n") if "\r" in decoded[0] else decoded[0]
-        return text if not text or text.endswith("\n") else text + "\n"
+    def _text(self, path: str) -> bytes:
+        text = searchable_bytes(f"{self._context.root}/{path}")
+        if is_private_key(text) and not self._context.secrets:
+            return b""
+        if not is_utf8(text) or text.startswith(BOM_UTF8) or b"\0" in text[:SNIFF_BYTES]:
+            text = decoded[0].encode() if (decoded := decode(text)) else b""
+        text = text.replace(b"\r\n", b"\n") if b"\r" in text else text
+        return text if not text or text.endswith(b"\n") else text + b"\n"
 
     def _walked(self, folder: Path) -> Git:
         """Where to start, so that the rules above `folder` hold unless they exclude it whole."""

@@ -125,7 +125,8 @@ def _rows(files: Iterator[FileHits], pattern: str, around: int) -> Iterator[_Row
         end = found.numbers[left] - 1 if len(found.numbers) > left else len(lines)
         near = {one + step for one in shown for step in range(-around, around + 1)}
         for number in sorted(one for one in near if 1 <= one <= end):
-            line = lines[number - 1] if around else lines[number - 1].strip()
+            line = lines[number - 1].decode()
+            line = line if around else line.strip()
             yield _Row(found.path, number, _excerpt(line, pattern), number in shown)
         left -= len(shown)
         if not left:
