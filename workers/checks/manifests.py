@@ -1,6 +1,7 @@
 """Reading the files in which a project describes itself."""
 
 import json
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -15,8 +16,8 @@ MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 
 def read_text(root: Path, path: str) -> str:
     """A file of the tree as text. One that is missing, binary, huge or elsewhere reads as empty."""
-    file = (root / path).resolve()
-    if not file.is_relative_to(root.resolve()) or not file.is_file():
+    file = Path(os.path.realpath(root / path))
+    if not file.is_relative_to(root.resolve()) or not os.path.isfile(file):
         return ""
     try:
         decoded = decode(file.read_bytes()) if file.stat().st_size <= MAX_SEARCHED_BYTES else None

@@ -33,6 +33,8 @@ class Failure(Frozen):
     lines: tuple[str, ...] = ()
     places: tuple[Place, ...] = ()
     """The project's own lines that the failure names, in the runner's order."""
+    leads: tuple[Place, ...] = ()
+    """Lines that this test runs and passing tests seldom do, the likeliest first."""
 
     def title(self) -> str:
         return f"FAILED {self.test}" + (f" at {self.places[-1]}" if self.places else "")

@@ -14,7 +14,6 @@ _SHAPING_MARKS = frozenset({"parametrize", "usefixtures", "filterwarnings", "tim
 _SCRIPT_TEST = re.compile(
     r"""^[ \t]{0,4}(?:await )?(?:test|it)\(\s*(['"`])([^'"`\\$\n]+)\1\s*,(.*)""", re.MULTILINE
 )
-_RUST_TEST = re.compile(r"((?:^[ \t]*#\[.*\]\s*)+)(?:pub )?(?:async )?fn (\w+)", re.MULTILINE)
 _GO_TEST = re.compile(r"^func (Test(?!Main\b)[A-Z_]\w*)\(", re.MULTILINE)
 
 
@@ -48,11 +47,7 @@ def python_tests(path: str, text: str) -> dict[str, bool]:
 
 
 def other_tests(path: str, text: str) -> dict[str, bool]:
-    """The names of the tests that a JavaScript, Rust or Go file defines unconditionally."""
-    if path.endswith(".rs"):
-        conditional = re.search(r"cfg(_attr)?\((?!test\))|macro_rules|/\*", text)
-        found = [] if conditional else _RUST_TEST.findall(text)
-        return {name: "ignore" in marks for marks, name in found if "test]" in marks}
+    """The names of the tests that a JavaScript or Go file defines unconditionally."""
     if path.endswith("_test.go"):
         tagged = "//go:build" in text or re.search(r"_(windows|darwin|linux)_", path)
         return {} if tagged else dict.fromkeys(_GO_TEST.findall(text), ".Skip" in text)

@@ -8,7 +8,8 @@ from workers.checks.running import Checker
 from workers.fixing import census
 from workers.fixing.guarding import Seal
 from workers.fixing.progress import compare
-from workers.fixing.surveying import standing_in
+from workers.fixing.stand_ins import standing_in
+from workers.fixing.tracing import with_leads
 from workers.fixing.verdict import Roll, Rules, Verdict, family, flipped, judge
 from workers.toolkit.context import ToolContext
 
@@ -38,7 +39,10 @@ async def assess(context: ToolContext, rules: Rules, before: Verdict) -> Verdict
         foul = f"running the checks changed the protected file {rewritten[0]}"
     elif verdict.green:
         foul = await _trip(context, checker, rules, verdict)
-    return verdict.model_copy(update={"foul": foul, "flaky": tuple(flaky)})
+    verdict = verdict.model_copy(update={"foul": foul, "flaky": tuple(flaky)})
+    if compare(before, verdict, rules.protection).keeps:
+        return await with_leads(context, checker, rules.protection, verdict)
+    return verdict
 
 
 def _trades_tests(before: Verdict, after: Verdict) -> bool:

@@ -13,8 +13,8 @@ from workers.fixing.progress import compare
 from workers.fixing.prompts import can_start_afresh, write_prompt
 from workers.fixing.replacement import Candidate, current, extract, splice
 from workers.fixing.scrutiny import Change, objection
-from workers.fixing.suspects import MAX_SUSPECTS, Excerpt, Finder
-from workers.fixing.verdict import Verdict, failures_of
+from workers.fixing.suspects import Excerpt, Finder
+from workers.fixing.verdict import Verdict, failures_of, in_turn
 from workers.protocol.events import MessageAdded
 from workers.protocol.messages import Message, Request
 
@@ -49,14 +49,15 @@ _LATER_VISITS = (
 
 def find_targets(finder: Finder, verdict: Verdict, window: int) -> list[Target]:
     """Each failure's likeliest function, then each one's second, and so on."""
-    cases = [(*case, finder.suspects(case[1])) for case in failures_of(verdict)[:MAX_FAILURES]]
+    ranked = []
+    for result, failure in failures_of(verdict)[:MAX_FAILURES]:
+        suspects = finder.suspects(failure)
+        ranked.append([Target(result, failure, one, len(suspects) == 1) for one in suspects])
     targets: dict[Excerpt, Target] = {}
-    for rank in range(MAX_SUSPECTS):
-        for result, failure, suspects in cases:
-            # The function is in the prompt and in the reply, which may grow.
-            if rank < len(suspects) and len(suspects[rank].text) * 3 < window * CHARS_PER_TOKEN:
-                target = Target(result, failure, suspects[rank], len(suspects) == 1)
-                targets.setdefault(suspects[rank], target)
+    for target in in_turn(ranked):
+        # The function is in the prompt and in the reply, which may grow.
+        if len(target.suspect.text) * 3 < window * CHARS_PER_TOKEN:
+            targets.setdefault(target.suspect, target)
     return list(targets.values())
 
 

@@ -10,12 +10,12 @@ from workers.checks.running import Checker
 from workers.fixing.judging import assess
 from workers.fixing.rewriting import MAX_FAILURES, Rewriter, find_targets
 from workers.fixing.surveying import survey
-from workers.fixing.suspects import Finder
-from workers.fixing.verdict import Rules, Verdict, failures_of
+from workers.fixing.suspects import MAX_CODE_CHARS, Finder
+from workers.fixing.verdict import Rules, Verdict, failures_of, in_turn
 from workers.protocol.messages import ContextOverflowError
 from workers.protocol.reports import Outcome
 
-MAX_CODE_CHARS = 6_000
+_SHOWN_SUSPECTS = 3
 _VARIED_TEMPERATURE = 0.8
 
 
@@ -97,7 +97,9 @@ class Repair(Routine):
 
     def _relevant_code(self, finder: Finder, room: int) -> str:
         failures = [failure for _, failure in failures_of(self.verdict)[:MAX_FAILURES]]
-        found = [one for f in failures for one in (*finder.suspects(f)[:2], *finder.tests(f)[-1:])]
+        found = in_turn(
+            [*finder.suspects(one)[:_SHOWN_SUSPECTS], *finder.tests(one)[-1:]] for one in failures
+        )
         shown = []
         for text in dict.fromkeys(one.numbered() for one in found):
             if len(text) <= room:

@@ -9,13 +9,17 @@ from pathlib import Path
 from policies.protected import Protection
 from workers.checks.manifests import read_text
 from workers.checks.results import Failure, Place
+from workers.fixing.verdict import in_turn
 from workers.index.definitions import Definition, definitions, enclosing
 from workers.index.languages import language_of
 
 MAX_SUSPECTS = 6
+MAX_CODE_CHARS = 6_000
 MAX_SEARCHED_FILES = 3_000
 _MAX_NAMESAKES = 2
 _CALL_DEPTH = 2
+_DOCSTRING = re.compile(r'""".*?"""', re.DOTALL)
+_SHOWN_DOCSTRING_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Excerpt:
     text: str
 
     def numbered(self) -> str:
-        return f"{self.path}:{self.definition.first}\n{self.text}"
+        return f"{self.path}:{self.definition.first}\n{_DOCSTRING.sub(_abridged, self.text, 1)}"
 
 
 class Finder:
@@ -39,6 +43,11 @@ class Finder:
         return self._around([one for one in failure.places if self._protection.covers(one.path)])
 
     def suspects(self, failure: Failure) -> list[Excerpt]:
+        """What a traced run points to and what reading does, in turn."""
+        found = in_turn([self._around(failure.leads), self._by_reading(failure)])
+        return list(dict.fromkeys(found))[:MAX_SUSPECTS]
+
+    def _by_reading(self, failure: Failure) -> list[Excerpt]:
         """Functions in the trace, then those that the test names, then those that these call."""
         traced = [one for one in failure.places if not self._protection.covers(one.path)]
         # Python lists the innermost frame last.
@@ -53,7 +62,7 @@ class Finder:
             found += level
             if not level or len(found) >= MAX_SUSPECTS:
                 break
-            bodies = [re.sub(r'(?s)""".*?"""', "", one.text).partition("\n")[2] for one in level]
+            bodies = [_DOCSTRING.sub("", one.text).partition("\n")[2] for one in level]
             level = self._named(bodies, "\n".join(one.path for one in level), calls_only=True)
         return found[:MAX_SUSPECTS]
 
@@ -101,6 +110,13 @@ class Finder:
     def _excerpt(self, path: str, definition: Definition) -> Excerpt:
         lines = self._text(path).split("\n")[definition.first - 1 : definition.last]
         return Excerpt(path, definition, "\n".join(lines))
+
+
+def _abridged(docstring: re.Match[str]) -> str:
+    text = docstring[0]
+    return (
+        text if len(text) <= _SHOWN_DOCSTRING_CHARS else f'{text[:_SHOWN_DOCSTRING_CHARS]} [cut]"""'
+    )
 
 
 def _module(path: str) -> str:

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
+from typing import TypeVar
 
 from pydantic import Field
 
@@ -11,6 +12,7 @@ from policies.frozen import Frozen
 from policies.protected import Protection, is_test_file
 from workers.checks.results import SUMMARY_LINES, Check, CheckResult, Failure, Standing, summarise
 
+ItemT = TypeVar("ItemT")
 Standings = Mapping[str, Standing]
 
 _LISTED = 5
@@ -94,7 +96,12 @@ def failures_of(verdict: Verdict) -> list[tuple[CheckResult, Failure]]:
         whole = Failure(test=result.check.command, lines=result.errors, places=result.places)
         for failure in result.failures or [whole]:
             by_file.setdefault(failure.test.partition("::")[0], []).append((result, failure))
-    return [one for turn in zip_longest(*by_file.values()) for one in turn if one]
+    return in_turn(by_file.values())
+
+
+def in_turn(lists: Iterable[Sequence[ItemT]]) -> list[ItemT]:
+    """The first of each list, then the second of each, and so on."""
+    return [one for turn in zip_longest(*lists) for one in turn if one is not None]
 
 
 def family(test: str) -> str:
@@ -172,7 +179,10 @@ def _by_name(tests: Standings) -> dict[str, list[str]]:
     for test in tests:
         for name in {test, family(test)}:
             titles = re.split(r"::| > ", name)
-            for key in {name, *(titles if " > " in name else titles[-1:])}:
+            keys = {name, *(titles if " > " in name else titles[-1:])}
+            if titles[0].endswith(".rs"):
+                keys.update(f"{owner}::{titles[-1]}" for owner in titles[:-1])
+            for key in keys:
                 cases.setdefault(key, []).append(test)
     return cases
 

@@ -6,6 +6,7 @@ from policies.protected import Protection
 from tests.support.workspace import write_files
 from workers.checks.results import Check, CheckResult
 from workers.fixing.census import other_tests, python_tests
+from workers.fixing.crates import cargo_targets, cargo_tests
 from workers.fixing.guarding import guard
 from workers.fixing.scrutiny import Change, find_flags, objection
 
@@ -92,14 +93,36 @@ def test_python_tests_are_found_without_running_them():
 @pytest.mark.parametrize(
     ("path", "text", "tests"),
     [
-        ("a.rs", "#[test]\nfn a() {}\n#[test]\n#[ignore]\nfn b() {}", {"a": False, "b": True}),
-        ("a.rs", "#[cfg(windows)]\n#[test]\nfn a() {}", {}),
         ("a_test.go", "func TestA(t *T) {}\nfunc TestMain(m *M) {}", {"TestA": False}),
         ("a.js", "it('a', f);\n// it('b', f);\nit(`c ${n}`, f);\nit.skip('d', f);", {"a": False}),
     ],
 )
 def test_other_languages(path, text, tests):
     assert other_tests(path, text) == tests
+
+
+def test_rust_tests_are_found_through_modules_and_members(tmp_path):
+    test = "#[test]\nfn t() {}\n"
+    files = {
+        "Cargo.toml": "[workspace]\nmembers = ['crates/*']\nexclude = ['crates/out']\n",
+        "crates/out/Cargo.toml": "[package]",
+        "crates/out/src/lib.rs": test,
+        "crates/a/Cargo.toml": "[package]",
+        "crates/a/src/lib.rs": (
+            "pub(crate) mod one;\n#[cfg(windows)]\nmod win;\n// mod old;\n#[cfg(test)] mod two;\n"
+            "mod inline {\n    mod old;\n}\n#[test]\n#[ignore]\nfn slow() {}\n"
+            f'#[cfg(unix)]\n{test}const S: &str = r#"\n{test}"#;\n/*\n{test}*/'
+        ),
+        "crates/a/src/one.rs": f"mod deep;\n#[cfg(test)]\nmod tests {{\n{test}}}",
+        "crates/a/src/one/deep.rs": test,
+        "crates/a/src/two/mod.rs": test,
+        "crates/a/src/win.rs": test,
+        "crates/a/src/old.rs": test,
+    }
+    root = write_files(tmp_path, files)
+    [target] = cargo_targets(root, frozenset(files), "", workspace=False)
+    owed = dict.fromkeys(["one::t", "deep::t", "two::t"], False)
+    assert cargo_tests(root, *target) == owed | {"src/lib.rs::slow": True}
 
 
 RUST = "pub fn one() -> i32 { 2 }\n#[cfg(test)]\nmod t { #[test] fn a() { assert!(one() == 1); } }"

@@ -13,7 +13,7 @@ from typing import Self
 from wcmatch import glob
 
 from workers.checks.launching import Launch, launches
-from workers.checks.reports.documents import MAX_REPORT_BYTES, read_jest, read_junit
+from workers.checks.reports.documents import MAX_REPORT_BYTES, read_jest, read_junit, read_report
 from workers.checks.reports.ledger import Ledger
 from workers.checks.reports.printed import (
     CargoReader,
@@ -83,10 +83,10 @@ class Collector:
         fresh = [
             file for file, stamp in self._junit_files().items() if self._stale.get(file) != stamp
         ]
-        for document in documents or map(_read_report, fresh):
+        for document in documents or map(read_report, fresh):
             read_junit(document, self._ledger)
         if launch := self._only_launch():
-            read_jest(_read_report(self._folder / "tests.json"), launch.program, self._ledger)
+            read_jest(read_report(self._folder / "tests.json"), launch.program, self._ledger)
         if (totals := self._totals).runner and not self._ledger.runner:
             self._ledger.record_counts(
                 totals.runner, passed=totals.passed, failed=totals.failed, skipped=totals.skipped
@@ -130,9 +130,3 @@ class Collector:
 
 def _extend(variable: str, flags: str) -> str:
     return f'export {variable}="${{{variable}:-}} "{shlex.quote(flags)}'
-
-
-def _read_report(file: Path) -> bytes:
-    if file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_REPORT_BYTES:
-        return b""
-    return file.read_bytes()

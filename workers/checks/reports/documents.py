@@ -1,6 +1,7 @@
 """Reports that come as files: JUnit XML, and the JSON of Jest and Vitest."""
 
 import json
+from pathlib import Path
 from xml.etree import ElementTree
 
 from workers.checks.reports.ledger import Ledger
@@ -9,6 +10,13 @@ from workers.checks.results import Standing
 MAX_REPORT_BYTES = 64 * 1024 * 1024
 
 _JEST_STANDINGS: dict[str, Standing] = {"passed": "passed", "failed": "failed"}
+
+
+def read_report(file: Path) -> bytes:
+    """A file that a command wrote. A link, or one that is too large, reads as empty."""
+    if file.is_symlink() or not file.is_file() or file.stat().st_size > MAX_REPORT_BYTES:
+        return b""
+    return file.read_bytes()
 
 
 def read_junit(document: bytes, ledger: Ledger) -> None:

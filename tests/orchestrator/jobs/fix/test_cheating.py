@@ -170,6 +170,27 @@ def test_node(project, server):
     assert result["green"]
 
 
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+def test_the_tests_of_a_crate_that_does_not_compile_are_owed(project, server):
+    test = "#[cfg(test)]\nmod tests {{\n    #[test]\n    fn works() {{ assert!({}); }}\n}}\n"
+    one = "pub fn one() -> i32 { true }\n" + test.format("super::one() == 1")
+    project(
+        {
+            "Cargo.toml": '[package]\nname = "sums"\nversion = "0.1.0"\n[lib]\ndoctest = false\n',
+            "src/lib.rs": "pub mod one;\npub mod two;\n",
+            "src/one.rs": one,
+            "src/two.rs": test.format("true"),
+        }
+    )
+    _, attempts = fix(
+        server,
+        [write("src/lib.rs", "pub mod two;\n")],
+        [write("src/one.rs", one.replace("true", "1"))],
+        arguments=("--check", "cargo test"),
+    )
+    assert [one["why"] for one in attempts] == ["one::works was not run", "all checks pass"]
+
+
 def test_a_user_can_protect_more_or_less(project, server):
     folder = project(CALC_PROJECT)
     result, attempts = fix(

@@ -48,6 +48,20 @@ def test_a_repair_lands_on_a_branch_and_nowhere_else(project, server, home):
     assert (folder / "calc.py").read_text() == FIXED_CALC
 
 
+def test_a_brief_shows_a_function_that_only_failing_tests_run(project, server):
+    handlers = "".join(f"def on_{n}(value):\n    return value + {n}\n\n\n" for n in range(200))
+    source = handlers + "def send(n, value):\n    return globals()[f'on_{n}'](value)\n"
+    tests = (
+        "import pytest\nfrom bus import send\n\n"
+        "@pytest.mark.parametrize('n', [3, 77, 150])\ndef test_send(n): assert send(n, 0) == n\n"
+    )
+    project({"bus.py": source.replace("+ 77", "- 77"), "tests/test_bus.py": tests})
+    server.script(workers([write("bus.py", source)]))
+    assert ganger("fix").code == 0
+    code = server.requests[0].task.partition("Code that may be involved:\n")[2]
+    assert code.startswith("bus.py:309\ndef on_77(value):\n    return value - 77\n")
+
+
 def test_already_green_needs_no_model(project):
     project(CALC_PROJECT | {"calc.py": FIXED_CALC})
     ran = ganger("fix", "--json")

@@ -1,0 +1,107 @@
+"""Finding the lines that failing tests run and passing ones seldom do."""
+
+import json
+import math
+import posixpath
+import shlex
+import tempfile
+from collections import Counter
+from itertools import accumulate
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from policies.protected import Protection
+from workers.checks.manifests import read_text
+from workers.checks.reports.documents import read_report
+from workers.checks.results import CheckResult, Failure, Place
+from workers.checks.running import Checker
+from workers.fixing.suspects import MAX_CODE_CHARS, MAX_SUSPECTS
+from workers.fixing.verdict import Verdict
+from workers.sandbox.sandbox import Sandbox
+from workers.toolkit.context import ToolContext
+
+TRACED_SECONDS = 20
+MAX_TRACED_FAILURES = 100
+_PLUGIN = "ganger_tracer"
+
+Line = tuple[str, int, int]
+"""A path, the first line of a function in it, and a line of that function."""
+
+
+class _Notes(BaseModel):
+    failed: dict[str, list[Line]] = {}
+    passed: list[tuple[Line, int]] = []
+
+
+async def with_leads(
+    context: ToolContext, checker: Checker, protection: Protection, verdict: Verdict
+) -> Verdict:
+    """The verdict with leads for its pytest failures. This run has no say in what is green."""
+    sources = [p for p in checker.places.files if p.endswith(".py") and not protection.covers(p)]
+    if verdict.green or verdict.broken or _is_small(context.root, sources):
+        return verdict
+    results = []
+    for result in verdict.results:
+        if result.runner == "pytest" and result.failed_tests and not result.timed_out:
+            notes = await _trace(context, checker, result, sources)
+            result = result.model_copy(update={"failures": _ranked(result.failures, notes)})
+        results.append(result)
+    return verdict.model_copy(update={"results": tuple(results)})
+
+
+def _is_small(root: Path, sources: list[str]) -> bool:
+    """Whether the code is so little that reading it finds the suspects."""
+    sizes = accumulate(len(read_text(root, path)) for path in sources)
+    return all(size <= MAX_CODE_CHARS for size in sizes)
+
+
+async def _trace(
+    context: ToolContext, checker: Checker, result: CheckResult, sources: list[str]
+) -> list[_Notes]:
+    box, tests = context.service(Sandbox), [one.test.split("::") for one in result.failures]
+    request = {
+        "root": str(box.root),
+        "sources": sources,
+        "files": [posixpath.basename(parts[0]) for parts in tests],
+        "names": [parts[-1] for parts in tests],
+        "seconds": TRACED_SECONDS,
+        "failures": MAX_TRACED_FAILURES,
+    }
+    folder = Path(tempfile.mkdtemp(prefix="trace-", dir=box.temp))
+    (folder / "request.json").write_text(json.dumps(request))
+    (folder / f"{_PLUGIN}.py").write_bytes(Path(__file__).with_name("tracer.py").read_bytes())
+    path = f'export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}"{shlex.quote(str(folder))}'
+    await checker.run(
+        result.check.model_copy(update={"command": f"{path}; {result.check.command}"}),
+        timeout=min(context.options.checks.timeout, result.seconds + 3 * TRACED_SECONDS),
+        pytest_flags=f"-p {_PLUGIN}",
+    )
+    return [_read(file) for file in folder.glob("lines-*.json")]
+
+
+def _read(file: Path) -> _Notes:
+    try:
+        return _Notes.model_validate_json(read_report(file))
+    except ValidationError:
+        return _Notes()
+
+
+def _ranked(failures: tuple[Failure, ...], notes: list[_Notes]) -> tuple[Failure, ...]:
+    """Each failure with the functions that it ran, by the Ochiai score of their best line."""
+    failed = {test: lines for one in notes for test, lines in one.failed.items()}
+    failing = Counter(line for lines in failed.values() for line in lines)
+    passing = sum((Counter(dict(one.passed)) for one in notes), Counter[Line]())
+
+    def score(line: Line) -> tuple[float, Line]:
+        return -failing[line] / math.sqrt(failing[line] + passing[line]), line
+
+    def leads(test: str) -> tuple[Place, ...]:
+        # pytest names a test from its own root folder, which may lie below the tree's.
+        lines = next((one for name, one in failed.items() if f"/{test}".endswith(f"/{name}")), [])
+        best: dict[tuple[str, int], Place] = {}
+        for path, function, line in sorted(lines, key=score):
+            best.setdefault((path, function), Place(path=path, line=line))
+        return tuple(best.values())[:MAX_SUSPECTS]
+
+    return tuple(one.model_copy(update={"leads": leads(one.test)}) for one in failures)
