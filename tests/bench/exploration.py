@@ -10,6 +10,8 @@ import argparse
 import json
 import subprocess
 import tempfile
+from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 from tests.bench.localisation import check_out, read_rows
@@ -19,14 +21,17 @@ QUESTIONS = Path(__file__).with_name("questions.jsonl")
 
 
 def explore(rows, workspace, arguments):
-    """Yield each agent's report as it ends."""
+    """Yield each agent's report as it ends, with the usage of each of its requests."""
+    usages = defaultdict(list)
     command = [*GANGER, "explore", *(row["question"] for row in rows), "--events"]
     command += ["-C", workspace, "--model", arguments.model, "--max-time", arguments.max_time]
     command += ["--no-head-start"] * arguments.without
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         for event in map(json.loads, process.stdout):
-            if "report" in event:
-                yield event["report"]
+            if event["kind"] == "model_replied":
+                usages[event["agent"]].append(event["usage"])
+            elif "report" in event:
+                yield event["report"] | {"usages": usages[event["agent"]]}
 
 
 def is_right(result):
@@ -41,6 +46,11 @@ def summarise(results):
         print(f"{kind}: {sum(map(is_right, some))} of {len(some)}")
     for name in ("input_tokens", "cached_tokens", "output_tokens", "requests"):
         print(f"{name}: {sum(one['usage'][name] for one in results) / len(results):.1f} a question")
+    steps = [pair for one in results for pair in pairwise(one["usages"])]
+    cached = sum(later["cached_tokens"] for _, later in steps)
+    print(f"cached after a first step: {cached / sum(b['input_tokens'] for _, b in steps):.0%}")
+    whole = sum(later["cached_tokens"] >= earlier["input_tokens"] for earlier, later in steps)
+    print(f"reused the whole previous prompt: {whole} of {len(steps)} requests")
     print(f"seconds: {sum(one['seconds'] for one in results) / len(results):.1f} a question")
     print(f"done: {sum(one['status'] == 'done' for one in results)} of {len(results)}")
 

@@ -61,7 +61,10 @@ def steps(count, window, *arguments):
 def main():
     os.chdir(make_repository(Path.home() / "project", _FILES))
     _seconds_of([*GANGER, "up", "--actors", "1"])
-    _, lean = steps(1, 128_000, "explore", "--toolset", "lean")
+    lean = {
+        name: steps(1, 128_000, "explore", "--toolset", "lean", *flags)[1]
+        for name, flags in (("with", []), ("without", ["--no-head-start"]))
+    }
     runs = {
         "Explorer, 24 steps": (24, 128_000, "explore", "--max-steps", "25"),
         "Supervisor, 500 steps in a 32K window": (500, 32_768, "run"),

@@ -54,7 +54,10 @@ def print_race(trials):
 
 
 def print_overhead(figures):
-    print(f"\nA lean explorer's first request: {count_tokens(figures['lean'])} tokens.")
+    for name, request in figures["lean"].items():
+        print(
+            f"A lean explorer's first request {name} a head start: {count_tokens(request)} tokens"
+        )
     rows = []
     for name, gaps in figures["steps"].items():
         quarter = len(gaps) // 4
