@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from orchestrator.config.settings import Settings
 from orchestrator.crew.actors import Actor, ActorLostError, Pool
 from orchestrator.crew.assignment import Assignment
+from orchestrator.crew.briefing import can_change, shift_for
 from orchestrator.crew.events import AgentFinished, AgentQueued, AgentStarted
 from orchestrator.crew.freezing import Freezer
 from orchestrator.crew.pools import choose_pool
@@ -19,21 +19,15 @@ from orchestrator.crew.shift import Shift
 from orchestrator.models.gate import ModelProfile
 from orchestrator.runs.result import AgentResult
 from orchestrator.tools.desk import (
-    Desk,
-    hold_tools,
     open_desk,
-    runs_in_supervisor,
-    tools_of,
-    user_environment,
 )
 from orchestrator.tools.guests import guest_tools
 from policies.capabilities import Capability
-from policies.limits import DEFAULT_PARALLEL, DEFAULT_STEPS, DEFAULT_WINDOW, MAX_STEPS, output_chars
-from workers.agent.exchange import Brief, Ending
+from policies.limits import DEFAULT_PARALLEL, DEFAULT_WINDOW, output_chars
+from workers.agent.exchange import Ending
 from workers.protocol.events import Notice
 from workers.protocol.reports import Outcome, Report
 from workers.protocol.status import Status
-from workers.trees.source import Source
 
 if TYPE_CHECKING:
     from orchestrator.cluster.shipping import Shipper
@@ -122,7 +116,7 @@ class Crew:
         grants = self._run.settings.grants if assignment.grants is None else assignment.grants
         powers = assignment.role.powers(grants)
         desk = open_desk(self._run, powers, output_chars(profile.window), agent)
-        shift = self._shift(assignment, desk, profile)
+        shift = shift_for(assignment, desk, profile)
         stint = _Stint()
         try:
             async with (
@@ -152,7 +146,7 @@ class Crew:
         async with self.freezer.frozen(brief.source, secrets=secrets) as source:
             if remote:
                 # A node's shared checkout serves every run that has the same files.
-                source = source.model_copy(update={"private": source.private or _changes(brief)})
+                source = source.model_copy(update={"private": source.private or can_change(brief)})
                 shift.cargo = await self._shipper.load(source, secrets=secrets)
             shipment = shift.cargo.shipment if shift.cargo else None
             shift.brief = replace(brief, source=source, shipment=shipment)
@@ -170,7 +164,7 @@ class Crew:
     async def _with_retry(self, shift: Shift, stint: "_Stint") -> Ending:
         brief = shift.brief
         # An agent that changes things may have caused its own death, and is not repeated.
-        crashes, lost_nodes = 0 if _changes(brief) else 1, _LOST_NODES
+        crashes, lost_nodes = 0 if can_change(brief) else 1, _LOST_NODES
         # A lost tree takes its changes with it. What a lent tool did stays done.
         if any(tool.effect != "reads" for tool in shift.relayed.values()):
             crashes = lost_nodes = 0
@@ -200,34 +194,6 @@ class Crew:
         else:
             actor.kill()
         return ending
-
-    def _shift(self, assignment: Assignment, desk: Desk, profile: ModelProfile) -> Shift:
-        run, role, files = self._run, assignment.role, desk.files
-        here = {
-            t.name for t in tools_of(role, files.grants, lean=profile.lean) if runs_in_supervisor(t)
-        }
-        relayed = {t.spec.name: t for t in hold_tools(desk, role, lean=profile.lean, only=here)}
-        steps = assignment.max_steps or run.settings.max_steps or role.max_steps or DEFAULT_STEPS
-        brief = Brief(
-            run=run.id,
-            agent=files.agent,
-            role=role,
-            routine=assignment.routine,
-            source=assignment.source or Source(workspace=run.workspace),
-            home=run.home,
-            grants=files.grants,
-            options=files.options,
-            environment=_environment_for_actors(run.settings),
-            window=profile.window,
-            max_steps=min(steps, MAX_STEPS),
-            lean=profile.lean,
-            native_tools=profile.native_tools,
-            relayed=tuple(tool.spec for tool in relayed.values()),
-            drafts=assignment.on_draft is not None,
-        )
-        return Shift(
-            brief, run.gate.model(files.agent, role), relayed, run.emit, assignment.on_draft
-        )
 
     def _report(
         self,
@@ -260,16 +226,3 @@ class _Stint:
 
     actor: Actor | None = None
     began: float = 0
-
-
-def _environment_for_actors(settings: Settings) -> dict[str, str]:
-    """Only the variables that the user passes by name leave this machine."""
-    variables = user_environment(settings)
-    if not settings.cluster:
-        return variables
-    return {name: value for name, value in variables.items() if name in settings.shell.pass_env}
-
-
-def _changes(brief: Brief) -> bool:
-    tools = tools_of(brief.role, brief.grants, lean=brief.lean)
-    return any(tool.effect != "reads" for tool in tools)
