@@ -4,12 +4,7 @@ from itertools import takewhile
 from typing import Any
 
 from policies.limits import MIN_TASK_CHARS
-from workers.agent.coaching import (
-    SMALL_ANSWER_TOKENS,
-    TEMPERATURE,
-    without_arguments,
-    without_repeats,
-)
+from workers.agent.coaching import SMALL_ANSWER_TOKENS, TEMPERATURE, without_arguments
 from workers.protocol.messages import Request, ToolSpec
 
 EXAMPLE = (
@@ -29,7 +24,6 @@ def steer(request: Request, paths: tuple[str, ...]) -> Request:
     enough = ("run_subagent",) if edits else ("run_subagent", "read_file")
     informed = any(one.ok and one.answers and one.answers.name in enough for one in results)
     changes: dict[str, object] = {
-        "messages": without_repeats(request.messages),
         "tools": tuple(map(_simplified, request.tools)),
         "paths": paths,
         "temperature": TEMPERATURE,

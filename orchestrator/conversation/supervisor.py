@@ -46,7 +46,6 @@ class Supervisor(Guide):
         self.on_text: Callable[[str], None] | None = None
         self.guard: Callable[[HeldTool], HeldTool] = lambda tool: tool
         self._brief = WorkspaceBrief(self.desk) if run.settings.chat.brief else None
-        self._small_model = False
         self._warming: asyncio.TimerHandle | None = None
 
     async def open(self) -> None:
@@ -61,8 +60,8 @@ class Supervisor(Guide):
         """Fit the tools and the prompt to the model and the grants, which only the user changes."""
         profile = await self.run.gate.profile(SUPERVISOR)
         self.conversation.window = self.delegations.window = profile.window
-        self._small_model = is_small_model(profile.window, native_tools=profile.native_tools)
-        most = coaching.OUTPUT_CHARS if self._small_model else MAX_OUTPUT_CHARS
+        self.coaches = is_small_model(profile.window, native_tools=profile.native_tools)
+        most = coaching.OUTPUT_CHARS if self.coaches else MAX_OUTPUT_CHARS
         self.desk.files.output_chars = min(most, output_chars(profile.window))
         role = ROAMING_SUPERVISOR if self.run.settings.roots else SUPERVISOR
         held = [
@@ -72,7 +71,7 @@ class Supervisor(Guide):
         held += await guest_tools(self.desk, role)
         self.tools = ToolSet(map(self.guard, held), SUPERVISOR_ID, self.run.emit)
         advice = habits(self.tools.held) if self._brief else ""
-        if self._small_model and self.run.settings.tool_mode != "text":
+        if self.coaches and self.run.settings.tool_mode != "text":
             advice = f"{advice} {coaching.EXAMPLE}".strip()
         system = Message(role="system", text=f"{SUPERVISOR.instructions} {advice}".strip())
         if self.conversation.messages:
@@ -117,7 +116,7 @@ class Supervisor(Guide):
             self._warming = loop.call_later(_RAY_DELAY_SECONDS, self.run.crew.warm_up)
 
     async def shape(self, request: Request) -> Request:
-        if not self._small_model:
+        if not self.coaches:
             return request
         return coaching.steer(request, await in_thread(lambda: offered_paths(self.desk.files)))
 

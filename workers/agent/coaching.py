@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from policies.limits import cut
-from workers.agent.repeats import REPEAT_TEXT
 from workers.agent.sight import Sight
 from workers.protocol.messages import Message, Request, ToolSpec
 
@@ -33,7 +32,7 @@ class Coach:
 
     def steer(self, request: Request) -> Request:
         """Each request still extends the one before it, since all are changed alike."""
-        messages = tuple(map(self._remind, without_repeats(request.messages)))
+        messages = tuple(map(self._remind, request.messages))
         changes: dict[str, object] = {"messages": messages}
         if request.temperature is None:
             changes["temperature"] = TEMPERATURE
@@ -62,26 +61,12 @@ class Coach:
         return reads >= self._reads or len(results) >= self._reads * CALLS_PER_READ
 
 
-def without_repeats(messages: Sequence[Message]) -> tuple[Message, ...]:
-    """A repeated result in full again: a small model would give the notice as its answer."""
-    results: dict[str, str] = {}
-    shown = []
-    for message in messages:
-        if message.answers is not None:
-            call = message.answers.model_dump_json(include={"name", "arguments"})
-            text = message.text.removesuffix(REPEAT_TEXT).rstrip("\n") or results.get(call, "")
-            results[call] = text
-            message = message.model_copy(update={"text": text or message.text})
-        shown.append(message)
-    return tuple(shown)
-
-
 def _is_circling(results: Sequence[Message]) -> bool:
     """Whether the last result was mostly lines that earlier results had shown."""
     *earlier, last = results
     known = {line for one in earlier for line in one.text.splitlines()}
     lines = last.text.splitlines()
-    return REPEAT_TEXT in lines or sum(line in known for line in lines) * 2 > len(lines)
+    return sum(line in known for line in lines) * 2 > len(lines)
 
 
 def without_arguments(tool: ToolSpec, *names: str) -> ToolSpec:

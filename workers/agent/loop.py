@@ -25,6 +25,9 @@ _EMPTY = "Your reply was empty. Call a tool, or give your answer."
 class Guide:
     """What a role adds to the loop. This one adds nothing."""
 
+    coaches = False
+    """Whether the model is a small one, which would give the notice of a repeat as its answer."""
+
     def prepare(self) -> None:
         """Add to the transcript before a request."""
 
@@ -45,7 +48,9 @@ class Loop:
     sight: Sight
     max_steps: int | None = None
     guide: Guide = field(default_factory=Guide)
-    _repeats: RepeatWatch = field(default_factory=RepeatWatch, init=False)
+
+    def __post_init__(self) -> None:
+        self._repeats = RepeatWatch(tells=not self.guide.coaches)
 
     async def run(self) -> Outcome:
         """Go on from the transcript's last message until the model answers or must stop."""

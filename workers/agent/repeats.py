@@ -13,7 +13,9 @@ _POLLS = frozenset({"read_process_output", "check_loop"})
 
 
 class RepeatWatch:
-    def __init__(self) -> None:
+    def __init__(self, *, tells: bool = True) -> None:
+        """Unless it `tells` the model of a repeat, the result is just shown again."""
+        self._tells = tells
         self._results: dict[str, str] = {}
         self._idle = 0
         self._stale = 0
@@ -35,6 +37,7 @@ class RepeatWatch:
             self._stale = 0
         if earlier != result.text:
             self._idle = 0
+        if earlier != result.text or not self._tells:
             return result.text
         if len(earlier) <= len(REPEAT_TEXT):
             return f"{earlier}\n{REPEAT_TEXT}"

@@ -114,6 +114,7 @@ class AgentGuide(Guide):
     def __init__(self, kit: Kit, routine: Converse) -> None:
         self.kit = kit
         self.routine = routine
+        self.coaches = routine.must_look and not kit.native_tools
         self._sent_back = False
         reads = kit.context.options.index.small_model_reads if kit.is_small else None
         self._coach = Coach(routine.task, kit.sight, reads)
@@ -130,10 +131,9 @@ class AgentGuide(Guide):
         }
         if not self.kit.native_tools:
             changes["paths"] = await in_thread(lambda: offered_paths(self.kit.context))
-            if self.routine.must_look:
-                changes["citable"] = self.kit.sight.places(_OFFERED_PLACES)
-                request = request.model_copy(update=changes)
-                return self._coach.steer(request)
+        if self.coaches:
+            changes["citable"] = self.kit.sight.places(_OFFERED_PLACES)
+            return self._coach.steer(request.model_copy(update=changes))
         return request.model_copy(update=changes)
 
     async def object_to(self, answer: str) -> str | None:
