@@ -1,5 +1,6 @@
 """What the crew records."""
 
+from workers.files.wording import counted
 from workers.protocol.events import Event, Notice
 from workers.protocol.reports import Report
 
@@ -32,7 +33,7 @@ class PatchApplied(Event):
     paths: tuple[str, ...]
 
     def line(self) -> str:
-        return f"{self.agent}: changed {len(self.paths)} file{'s' * (len(self.paths) != 1)}"
+        return f"{self.agent}: changed {counted(len(self.paths), 'file')}"
 
 
 class PatchKept(Notice):

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from policies.frozen import Frozen
+from workers.files.wording import counted
 from workers.protocol.messages import Json, Usage
 from workers.protocol.status import Status
 
@@ -46,5 +47,5 @@ class Report(Outcome):
 
     def heading(self) -> str:
         model = f", {self.model}" if self.model else ""
-        steps = f"{self.steps} step{'s' * (self.steps != 1)}"
+        steps = counted(self.steps, "step")
         return f"{self.agent} ({self.role}{model}, {steps}, {self.seconds:.1f} s): {self.status}"

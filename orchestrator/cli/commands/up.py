@@ -13,6 +13,7 @@ def up(
     from orchestrator.cluster.warm.control import bring_up
     from orchestrator.config.loading import load_settings
     from orchestrator.displays.output import print_json
+    from workers.files.wording import counted
 
     named = {"actors": actors, "idle": idle}
     given = {key: value for key, value in named.items() if value is not None}
@@ -24,7 +25,7 @@ def up(
         )
     else:
         print(
-            f"The warm cluster is {'up' if started else 'already up'}, with {warm.actors} "
-            f"actor{'s' * (warm.actors != 1)}. It ends after {warm.idle_seconds:,g} s unused, or "
+            f"The warm cluster is {'up' if started else 'already up'}, with "
+            f"{counted(warm.actors, 'actor')}. It ends after {warm.idle_seconds:,g} s unused, or "
             "with `ganger down`."
         )

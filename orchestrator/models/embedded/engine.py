@@ -20,7 +20,7 @@ from typing import IO
 import httpx2
 from platformdirs import user_cache_path
 
-import orchestrator
+from orchestrator.installation import child_python_path
 from orchestrator.models.embedded.orders import Listening, News, Order
 from policies.errors import GangerError, UsageError, missing_extra
 from policies.options.models import ModelOptions
@@ -131,13 +131,12 @@ def cache_folder(options: ModelOptions) -> Path:
 
 async def _spawn(log: IO[bytes]) -> asyncio.subprocess.Process:
     # -P and our own PYTHONPATH keep the workspace's modules out of the child.
-    packages = Path(orchestrator.__file__).parent.parent
     return await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "orchestrator.models.embedded.child"),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=log,
-        env={**os.environ, "PYTHONPATH": str(packages)},
+        env={**os.environ, "PYTHONPATH": child_python_path()},
         start_new_session=True,
     )
 
