@@ -16,6 +16,8 @@ from tests.support.parsers import GREP, PARSERS, citations
 from workers.checks.places import Places
 from workers.checks.reports.documents import read_jest
 from workers.checks.reports.ledger import Ledger
+from workers.editing.patch_format import parse_patch
+from workers.editing.store import EditError
 
 
 @pytest.mark.parametrize("name", PARSERS)
@@ -69,6 +71,14 @@ def test_a_reply_that_repeats_a_call_for_ever_is_read_only_so_far():
 def test_a_diff_that_points_nowhere_is_refused(diff, cause):
     with pytest.raises(DiffError, match=cause):
         parse_bytes(diff.encode())
+
+
+@pytest.mark.parametrize(
+    "header", ["*** Update File:  ", "*** Update File: a.py\n*** Move to: ", "--- a/a.py\n+++ b/"]
+)
+def test_a_patch_with_an_empty_name_is_refused(header):
+    with pytest.raises(EditError, match="Cannot tell which file"):
+        parse_patch(f"{header}\n@@\n-x\n+y\n")
 
 
 def test_half_an_emoji_in_a_jest_report_is_spelt_out():

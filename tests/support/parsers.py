@@ -46,7 +46,7 @@ def tool_calls(data):
 def patches(data):
     with contextlib.suppress(EditError):
         for file in parse_patch(data.decode(errors="replace")):
-            assert file.old or file.new
+            assert (file.old or file.new) and "" not in (file.old, file.new)
             assert all(mark in " +-" for hunk in file.hunks for mark, _ in hunk.rows)
 
 

@@ -55,6 +55,8 @@ def parse_patch(patch: str) -> list[FilePatch]:
             raise EditError(f"This line is outside any hunk: {line[:80]!r}. {_EXAMPLE}")
     if not files:
         raise EditError(f"No changes found in the patch. {_EXAMPLE}")
+    if any("" in (file.old, file.new) or not (file.old or file.new) for file in files):
+        raise EditError(f"Cannot tell which file the patch is for. {_EXAMPLE}")
     return files
 
 
@@ -77,8 +79,6 @@ def _read_header(lines: deque[str]) -> FilePatch:
         file.old, file.new = (None if name == "/dev/null" else name for name in (old, new))
         if plain and file.old and file.new:
             file.old = file.new  # As in `diff -u a.py.orig a.py`; only git's headers rename.
-    if not (file.old or file.new):
-        raise EditError(f"Cannot tell which file the patch is for. {_EXAMPLE}")
     return file
 
 
