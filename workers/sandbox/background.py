@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from policies.errors import did_you_mean
 from workers.sandbox.capture import plain
@@ -14,11 +14,17 @@ from workers.toolkit.context import ToolContext
 from workers.toolkit.factory import ToolError
 
 MAX_RUNNING = 10
-MAX_REMEMBERED = 30
+MAX_ENDED = 20
 BUFFER_BYTES = 256 * 1024
 _CONTINUATION = re.compile(rb"[\x80-\xbf]{0,3}")
 
-NamedT = TypeVar("NamedT")
+
+class Named(Protocol):
+    @property
+    def running(self) -> bool: ...
+
+
+NamedT = TypeVar("NamedT", bound=Named)
 
 
 def named(known: Mapping[str, NamedT], name: str, kind: str) -> NamedT:
@@ -26,6 +32,17 @@ def named(known: Mapping[str, NamedT], name: str, kind: str) -> NamedT:
         hint = did_you_mean(name, known) or f" Known: {', '.join(known) or 'none'}."
         raise ToolError(f"There is no {kind} {name!r}.{hint}")
     return known[name]
+
+
+def make_room(known: dict[str, NamedT], name: str, most: int, kinds: str) -> None:
+    """Refuse one more where it cannot run, and forget those that ended long ago."""
+    running = [other for other, one in known.items() if one.running]
+    if name in running:
+        raise ToolError(f"{name!r} is still running. Stop it first, or choose another name.")
+    if len(running) >= most:
+        raise ToolError(f"{most} {kinds} are running already. Stop one first.")
+    for ended in [other for other in known if other not in running][:-MAX_ENDED]:
+        del known[ended]
 
 
 class Ring:
@@ -108,14 +125,7 @@ class Backgrounds:
         return named(self.by_name, name, "process")
 
     async def start(self, name: str, command: str, life: float) -> Background:
-        running = [known for known, one in self.by_name.items() if one.running]
-        if name in running:
-            raise ToolError(f"{name!r} is still running. Stop it first, or choose another name.")
-        if len(running) >= MAX_RUNNING:
-            raise ToolError(f"{MAX_RUNNING} processes are running already. Stop one first.")
-        ended = [known for known in self.by_name if known not in running]
-        for known in ended[: max(0, len(self.by_name) + 1 - MAX_REMEMBERED)]:
-            del self.by_name[known]
+        make_room(self.by_name, name, MAX_RUNNING, "processes")
         output = Ring()
         # A server that puts itself in the background is still this process.
         process = await self._sandbox.start(command, output.feed, linger=life)

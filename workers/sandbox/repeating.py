@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 
 from policies.errors import GangerError
-from workers.sandbox.background import named
+from workers.sandbox.background import make_room, named
 from workers.sandbox.requests import allowed_seconds, terminal_chars
 from workers.sandbox.sandbox import Finished, Sandbox
 from workers.toolkit.context import ToolContext
-from workers.toolkit.factory import ToolError
 
 MAX_LOOPS = 5
 MAX_RUNS = 200
@@ -64,13 +63,7 @@ class Loops:
 
     def start(self, name: str, command: str, interval: float, runs: int) -> Loop:
         context = self._context
-        running = [known for known, one in self.by_name.items() if one.running]
-        if name in running:
-            raise ToolError(f"{name!r} is still running. Stop it first, or choose another name.")
-        if len(running) >= MAX_LOOPS:
-            raise ToolError(f"{MAX_LOOPS} loops are running already. Stop one first.")
-        for ended in [known for known in self.by_name if known not in running][:-MAX_LOOPS]:
-            del self.by_name[ended]
+        make_room(self.by_name, name, MAX_LOOPS, "loops")
         cwd, timeout, limit = context.cwd, allowed_seconds(context, None), terminal_chars(context)
         started = self.by_name[name] = Loop(
             command,
