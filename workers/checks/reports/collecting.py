@@ -64,7 +64,7 @@ class Collector:
     def command(self, timeout: float, pytest_flags: str) -> str:
         report = shlex.quote(f"--junitxml={self._folder / _PIPE}")
         flags = (
-            f"{report} -o junit_family=xunit1 -o faulthandler_timeout={timeout * 0.8:g} "
+            f"{report} -o junit_family=xunit1 -o faulthandler_timeout={timeout / 3:g} "
             f"--tb=short --continue-on-collection-errors --maxfail=0 {pytest_flags}"
         )
         steps = ["unset NODE_TEST_CONTEXT PYTEST_CURRENT_TEST", _extend("PYTEST_ADDOPTS", flags)]
