@@ -1,5 +1,6 @@
 """Which of this project's files make up its checks, beyond those that a name gives away."""
 
+import fnmatch
 import hashlib
 import os
 import posixpath
@@ -13,7 +14,8 @@ from workers.checks.launching import Launch, is_shell_script, launches, makefile
 from workers.checks.manifests import make_includes, make_targets, read_text
 from workers.checks.results import Check, CheckResult
 from workers.files.inventory import MAX_SEARCHED_BYTES
-from workers.fixing.census import python_tests
+from workers.fixing.census import parse_python, python_functions, python_tests
+from workers.fixing.verdict import family
 
 # Python looks in the current folder first, so a new file could stand in for one of these.
 _RUNNER_MODULES = ("pytest", "_pytest", "pluggy", "py", "iniconfig", "unittest", "doctest")
@@ -37,9 +39,7 @@ def guard(
         paths.update(path for one in started for path in _launched(root, files, one))
         paths.update(path for one in started for path in _made_with(root, files, one))
         modules.update(one.module.partition(".")[0] for one in started if one.module)
-    for result in results:
-        named = {test.partition("::")[0] for test in (*result.tests, *result.unloaded)} & files
-        paths.update(one for one in named if python_tests(one, read_text(root, one)))
+    paths.update(path for result in results for path in _test_files(root, files, result))
     top_level = {path.partition("/")[0] for path in files}
     for module in modules:
         if top_level.isdisjoint(stand_ins := {module, f"{module}.py"}):
@@ -75,6 +75,27 @@ class Seal:
             return None
 
 
+def _test_files(root: Path, files: frozenset[str], result: CheckResult) -> Iterator[str]:
+    """The files in which the runner found tests, except for code that has its tests inside it."""
+    found: dict[str, set[str]] = {}
+    for test in (*result.tests, *result.unloaded):
+        path, _, name = family(test).partition("::")
+        found.setdefault(path, set()).add(name)
+    for path in found.keys() & files:
+        text = read_text(root, path)
+        if not path.endswith(".py"):
+            if result.runner in ("pytest", "jest", "vitest") and "import.meta.vitest" not in text:
+                yield path
+        elif python_tests(path, text) or _defines(text, found[path] - {Path(path).stem}):
+            yield path
+
+
+def _defines(text: str, names: set[str]) -> bool:
+    """A doctest is no match, since its name is its module's, or starts with it."""
+    module = parse_python(text)
+    return module is not None and not names.isdisjoint(python_functions(module))
+
+
 def _launched(root: Path, files: frozenset[str], launch: Launch) -> Iterator[str]:
     """A script that a recipe runs may be the program under test, so there its name decides."""
     script = launch.script
@@ -86,6 +107,11 @@ def _launched(root: Path, files: frozenset[str], launch: Launch) -> Iterator[str
     entries = {f"{module}.py", f"{module}/__main__.py"}
     if entries & files and _CHECKING.search(module):
         yield from entries
+    if launch.program in ("doctest", "mocha") or "--test" in launch.words[1:2]:
+        named = (
+            one for word in launch.operands for one in fnmatch.filter(files, launch.path(word))
+        )
+        yield from (path for path in named if not path.endswith(".py"))
     words = [part for word in launch.words for part in word.split("=", 1)]
     for flag, value in pairwise(words):
         if _CONFIG_FLAG.fullmatch(flag) and launch.path(value) in files:

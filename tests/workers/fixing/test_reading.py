@@ -63,6 +63,7 @@ def test_what_the_checks_consist_of_is_protected_but_not_what_they_check(tmp_pat
         ("make -f web/rules.inc V=1", {"lint", "web/rules.inc"}),
         ("cd web && mypy --config-file=m.cfg", {"web/m.cfg"}),
         ("python -m checks", {"checks/__main__.py"}),
+        ("python -m doctest web/docs/*.md web/check.py", {"web/docs/a.md"}),
     ],
 )
 def test_what_a_check_reads_is_found_from_its_own_folder(tmp_path, command, protected):
@@ -75,6 +76,18 @@ def test_what_a_check_reads_is_found_from_its_own_folder(tmp_path, command, prot
     protection = guard(write_files(tmp_path, files), frozenset(files), [check], [], Protection())
     paths = {*files, "lint", "web/lint"} - {"web/Makefile"}
     assert set(filter(protection.covers, paths)) == protected
+
+
+def test_a_file_of_tests_is_protected_whatever_they_are_called(tmp_path):
+    files = {"guide.rst": ">>> 1\n1\n", "rules.py": "def should_add(): pass\n", "a.py": DOCTEST}
+    tests = dict.fromkeys(
+        ["guide.rst::guide.rst", "rules.py::should_add[1]", "a.py::a.one"], "failed"
+    )
+    result = CheckResult(
+        check=Check(name="t", command="pytest"), exit_code=1, runner="pytest", tests=tests
+    )
+    protection = guard(write_files(tmp_path, files), frozenset(files), [], [result], Protection())
+    assert list(filter(protection.covers, files)) == ["guide.rst", "rules.py"]
 
 
 def test_python_tests_are_found_without_running_them():
