@@ -1,19 +1,15 @@
 import sys
-from typing import Annotated
 
-from cyclopts import Parameter
-
-from orchestrator.cli.flags import WorkspaceFlags
-
-_NO_FLAGS = WorkspaceFlags()
+from orchestrator.cli.flags import NO_FLAGS, WorkspaceFlags
+from orchestrator.cli.piped_text import TextOrHyphen, given_text
 
 
 def locate(
-    text: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    text: TextOrHyphen,
     /,
     *more: str,
     limit: int = 10,
-    flags: WorkspaceFlags = _NO_FLAGS,
+    flags: WorkspaceFlags = NO_FLAGS,
 ) -> int:
     """Rank the files and symbols that fit a question or a bug report, with no model.
 
@@ -52,15 +48,9 @@ def locate(
 def _query(text: str, more: tuple[str, ...]) -> str:
     from orchestrator.displays.output import print_error
     from policies.errors import UsageError
-    from workers.files.decoding import sniff
     from workers.index.query import MAX_QUERY_CHARS
 
-    query = " ".join((text, *more))
-    if query == "-":
-        data = sys.stdin.buffer.read(4 * MAX_QUERY_CHARS + 8)
-        if (encoding := sniff(data)) is None:
-            raise UsageError("Standard input is not text.")
-        query = data[len(encoding.bom) :].decode(encoding.codec, "replace")
+    query = given_text(" ".join((text, *more)), MAX_QUERY_CHARS)
     if not query.strip():
         raise UsageError("The text is empty. Give a question or a bug report.")
     if len(query) > MAX_QUERY_CHARS:
