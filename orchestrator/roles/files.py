@@ -43,7 +43,8 @@ def read_role_file(path: Path, default_name: str) -> RoleFile:
     found = _FRONT_MATTER.fullmatch(_text(path))
     if found is None:
         raise UsageError("it does not start with front matter between two lines of ---")
-    fields = _fields(found[1])
+    # Text that was copied from a web page has no-break spaces, which YAML does not take as spaces.
+    fields = _fields(found[1].replace("\xa0", " "))
     name = "-".join((_word(fields, "name") or default_name).lower().split())
     if not _NAME.fullmatch(name):
         raise UsageError(f"the name {name[:60]!r} is not 1 to 40 ASCII letters, digits, - or _")

@@ -58,6 +58,7 @@ def test_the_documented_role_runs_with_its_prompt_its_ceiling_and_granted_tools_
         ("a.md", "\n" + AUDITOR.replace("\n", "\r")),
         ("A.MD", re.sub(r"(?m)^(\w+:|(?<=\n)tools.*)", lambda key: key[0].upper(), AUDITOR)),
         ("a.md", AUDITOR.replace("read_file, grep, git_log", "\n  - Read\n  - GREP\n  - git_log")),
+        ("a.md", AUDITOR.replace(": ", ":\xa0")),
         ("Tax Auditor.md", AUDITOR.replace("name: tax-auditor", "color: red")),
     ],
 )
