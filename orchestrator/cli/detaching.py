@@ -1,5 +1,6 @@
 """`--detach`: record a run, and leave it to a process that no terminal owns."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -10,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.cli.flags import RunFlags
-from orchestrator.displays.output import print_json
+from orchestrator.config.settings import Settings
+from orchestrator.displays.output import print_error, print_json
+from orchestrator.doctor.checks import models
 from orchestrator.installation import ROOT
 from orchestrator.runs.claim import Claim
 from orchestrator.runs.job import Job
@@ -49,12 +52,20 @@ def detach_job(
         record = journal.get(run)
     if child.returncode is not None and not (record and record.status):
         raise GangerError(f"Run {run} did not start. Its log is {log}.")
+    _warn_of_missing_models(settings)
     if flags.json:
         print_json({"run": run, "status": "running", "log": str(log)})
     else:
         print(f"Run {run} goes on in the background.")
         print(f"Watch it: ganger show --follow {run}\nStop it:  ganger stop {run}")
     return 0
+
+
+def _warn_of_missing_models(settings: Settings) -> None:
+    """Not a refusal: a green project needs no model, and a server may come up later."""
+    for found in asyncio.run(models.check(settings)):
+        if found.state == "problem":
+            print_error(f"Warning: the run has no {found.subject} to ask. {found.detail}")
 
 
 def _spawn(run: str, log: Path) -> "subprocess.Popen[bytes]":

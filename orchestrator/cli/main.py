@@ -69,7 +69,12 @@ def run_command_line(arguments: Sequence[str]) -> int:
 
     from policies.errors import GangerError
 
+    if arguments and arguments[0] == "help":
+        arguments = [*arguments[1:], "--help"]
     app = build_app(arguments[0] if arguments else None)
+    if arguments and arguments[0].startswith("-") and arguments[0] not in app:
+        reason = f"Flags follow the command: ganger COMMAND {arguments[0]}. See `ganger --help`."
+        return _refuse(arguments, reason, _USAGE_ERROR)
     try:
         return (
             app(

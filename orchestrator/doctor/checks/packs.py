@@ -10,6 +10,7 @@ from policies.errors import GangerError, missing_extra
 _LIBRARIES = {
     Capability.WEB: ("ddgs", "duckduckgo_search", "trafilatura"),
     Capability.DOCUMENTS: ("pypdf", "docx", "PIL"),
+    Capability.RAG: ("huggingface_hub", "numpy", "onnxruntime", "tokenizers"),
     Capability.BROWSER: ("playwright",),
     Capability.UI: ("bs4", "jinja2", "lxml", "playwright"),
 }

@@ -1,3 +1,4 @@
+import io
 import json
 import socket
 import sqlite3
@@ -6,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.command_line import GANGER, ganger
+from tests.support.command_line import GANGER, Spawned, ganger
 from tests.support.model_server import calls, fails, says
 from tests.support.workspace import PROJECT, write_files
 
@@ -50,6 +51,8 @@ def test_a_refusing_server(server, shop, command, failure, word):
         (["explore", " "], "empty"),
         (["explore", "Where?", "--base-url", "localhost:1"], "--base-url"),
         (["explroe"], "explroe"),
+        (["-C", ".", "runs"], "Flags follow the command"),
+        (["run", "--colour"], "Unknown option: --colour"),
         (["show"], "no run"),
         (["chat"], "terminal"),
         (["tool", "grep", "{"], "JSON"),
@@ -59,6 +62,34 @@ def test_wrong_usage(shop, arguments, word):
     ran = ganger(*arguments, "--json")
     one_line_error(ran, 2, word)
     assert ran.json["status"] == "failed"
+
+
+def test_help_is_a_command_too_and_names_the_capabilities():
+    assert ganger("help").out == ganger("--help").out
+    ran = ganger("help", "explore")
+    assert ran.code == 0 and "--split" in ran.out and "git-write" in ran.out
+
+
+def test_doctor_names_a_missing_extra(server, shop, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    ran = ganger("doctor", "--allow", "rag")
+    assert ran.code == 1 and "the 'rag' extra" in ran.out
+
+
+def test_detaching_without_a_model_warns_while_the_user_is_still_there(shop):
+    with Spawned("fix", "--check", "false", "--detach", "--json") as launcher:
+        ran = launcher.finish()
+    ganger("stop", ran.json["run"])
+    one_line_error(ran, 0, "Warning", "--model embedded")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_a_task_is_read_from_standard_input(server, shop, monkeypatch, encoding):
+    task = "- Count the cafés"
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(task.encode(encoding))))
+    server.script(lambda _: says("None."))
+    assert ganger("run", "-").code == 0
+    assert task in server.requests[0].text
 
 
 def test_tools_and_tool(shop):
