@@ -77,8 +77,13 @@ class Git:
 
     def head(self, command: str, *arguments: str, limit: int, timeout: float = 60) -> bytes:
         """Up to `limit` bytes from a command that needs no remote and may print without end."""
+        # Warnings, such as one about each file's line ends, would fill an unread pipe.
+        warnings: list[bytes] = []
         with self.start(command, *arguments, env=NO_REMOTES) as process:
-            assert process.stdout is not None
+            assert process.stdin and process.stdout and process.stderr
+            process.stdin.close()
+            listener = threading.Thread(target=warnings.extend, args=[process.stderr], daemon=True)
+            listener.start()
             watchdog = threading.Timer(timeout, process.kill)
             watchdog.daemon = True
             watchdog.start()
@@ -87,12 +92,15 @@ class Git:
                 if len(output) == limit:
                     process.kill()
                     return output
-                errors = process.communicate()[1].decode(errors="replace").strip()
+                process.wait()
             finally:
+                process.stdout.close()
+                listener.join()
                 watchdog.cancel()
         if process.returncode < 0:
             raise GitError(f"git {command} took more than {timeout:g} s.")
         if process.returncode:
+            errors = b"".join(warnings).decode(errors="replace").strip()
             raise GitError(f"git {command}: {errors}", process.returncode)
         return output
 

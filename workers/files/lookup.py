@@ -15,7 +15,10 @@ from workers.toolkit.factory import ToolError
 
 MAX_GLOB_CHARS = 500
 MAX_GLOB_STARS = 8
-_PRIVATE_KEY = re.compile(rb"\s*(-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File)")
+_KEY_BYTES = 200
+_PRIVATE_KEY = re.compile(
+    rb"[\s\xef\xbb\xbf\xfe\xff]*(-----BEGIN [A-Z0-9 ]*PRIVATE KEY|PuTTY-User-Key-File)"
+)
 
 
 def workspace_files(context: ToolContext) -> list[str]:
@@ -56,7 +59,7 @@ def existing_file(context: ToolContext, path: str) -> Path:
         raise ToolError(f"{spelt(path)} is a pipe, socket or device, not a regular file.")
     if not context.secrets:
         with open_regular(real) as file:
-            if is_private_key(file.read(200)):
+            if is_private_key(file.read(_KEY_BYTES)):
                 raise ToolError(f"{spelt(path)} is a private key. It needs --allow secrets.")
     return real
 
@@ -69,7 +72,8 @@ def existing_folder(context: ToolContext, path: str) -> Path:
 
 
 def is_private_key(head: bytes) -> bool:
-    return bool(_PRIVATE_KEY.match(head))
+    """Also with a byte order mark, or in UTF-16 or UTF-32."""
+    return bool(_PRIVATE_KEY.match(head[:_KEY_BYTES].replace(b"\0", b"")))
 
 
 def files_under(context: ToolContext, folder: Path) -> list[str]:

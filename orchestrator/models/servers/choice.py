@@ -11,6 +11,7 @@ from orchestrator.config.settings import Settings
 from orchestrator.models.servers.dialects import ANTHROPIC, DIALECTS, OPENAI, Dialect
 from policies.errors import UsageError
 from policies.options.models import NamedModel, server_url
+from workers.files.decoding import decode
 
 _MAX_KEY_BYTES = 16_384
 
@@ -102,5 +103,6 @@ def _read_key(path: Path) -> SecretStr:
             content = file.read(_MAX_KEY_BYTES)
     except OSError as error:
         raise UsageError(f"Cannot read the key in {path}: {error.strerror}.") from error
-    utf16 = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return SecretStr(content.decode("utf-16" if utf16 else "utf-8-sig", errors="replace"))
+    if (decoded := decode(content)) is None:
+        raise UsageError(f"The key in {path} must be one line of ASCII.")
+    return SecretStr(decoded[0])

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.workspace import Toolbox, git, make_repository, write_files
+from workers.files.git import Git
 
 
 @pytest.fixture
@@ -151,3 +152,13 @@ def test_no_repository_and_no_commit(tmp_path, home):
         assert call("git_log").text == "No commits yet."
         assert call("git_add", paths="a").ok and call("git_restore", paths="a", staged=True).ok
         assert call("git_add", paths="a").ok and call("git_commit", message="First").ok
+
+
+def test_many_warnings_do_not_block_a_diff(root):
+    names = [f"{'long' * 50}{number}" for number in range(300)]
+    write_files(root, dict.fromkeys(names, "old\n"))
+    git(root, "add", "--all")
+    git(root, "config", "core.autocrlf", "true")
+    write_files(root, dict.fromkeys(names, "newer\n"))
+
+    assert Git(root).head("diff", limit=10**7, timeout=20).count(b"+newer") == 300

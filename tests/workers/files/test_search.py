@@ -135,3 +135,11 @@ def test_a_two_gigabyte_file_is_skipped(tmp_path, home):
     with Toolbox(tmp_path, home) as call:
         assert hits(call("grep", pattern="needle")) == [("small", 1)]
         assert "over 2 MB" in call("grep", pattern="needle", path="huge").text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_private_key_is_withheld_however_it_was_saved(tmp_path, home, encoding):
+    write_files(tmp_path, {"deploy": SKIPPED["deploy_key"].encode(encoding)})
+    with Toolbox(tmp_path, home) as call:
+        assert hits(call("grep", pattern="unrelated")) == []
+        assert "is a private key" in call("read_file", path="deploy").text

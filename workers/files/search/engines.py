@@ -111,6 +111,8 @@ class Ripgrep(_Timed):
                 )
         except subprocess.TimeoutExpired:
             raise SlowSearchError from None
+        if done.returncode < 0:
+            raise GangerError(f"ripgrep was killed by signal {-done.returncode}. Search again.")
         # Exit 2 in silence means only that some file could not be opened.
         if done.returncode == 2 and done.stderr and not done.stdout:
             lines = done.stderr.decode(errors="replace").strip().splitlines()
