@@ -4,11 +4,11 @@ import fcntl
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import get_args
 
-from orchestrator.runs.journal import RunRecord
+from orchestrator.runs.journal import Journal, JournalError, RunRecord
 from policies.errors import UsageError
 from workers.protocol.status import Status
 
@@ -93,4 +93,13 @@ def _write_status(descriptor: int, status: str) -> None:
 def state_of(run: RunRecord, home: Path) -> str:
     """The run's status, which is `running` while it lives and `crashed` if it died unrecorded."""
     claim = Claim(home, run.id)
-    return run.status or ("running" if claim.is_live() else claim.status_left() or "crashed")
+    if run.status or claim.is_live():
+        return run.status or "running"
+    return claim.status_left() or _ended_meanwhile(run, home) or "crashed"
+
+
+def _ended_meanwhile(run: RunRecord, home: Path) -> str | None:
+    # On a full disk the journal admits one reader, which may be our own caller.
+    with suppress(JournalError), closing(Journal(home, _CLAIM_SECONDS)) as journal:
+        return (journal.get(run.id) or run).status
+    return None

@@ -26,6 +26,7 @@ from workers.protocol.messages import ModelError, total
 
 _WATCH_SECONDS = 0.2
 _CLOCK_SECONDS = 5
+_CANCELLED = Stop("aborted", "Cancelled.", INTERRUPTED)
 
 
 async def execute(job: Job, run: Run, flags: Mapping[str, Any] | None = None) -> Result:
@@ -40,11 +41,10 @@ async def execute(job: Job, run: Run, flags: Mapping[str, Any] | None = None) ->
         try:
             await _watch(run, work, claim)
         except asyncio.CancelledError:
-            stop = Stop("aborted", "Cancelled.", INTERRUPTED)
-            await _uninterrupted(asyncio.create_task(_end(job, run, claim, work, stop)))
+            await _uninterrupted(asyncio.create_task(_end(job, run, claim, work, _CANCELLED)))
             raise
-        stopped = None if work.done() else run.stopped.result()
-        return await _uninterrupted(asyncio.create_task(_end(job, run, claim, work, stopped)))
+        stop = _cut_short_by(run, work)
+        return await _uninterrupted(asyncio.create_task(_end(job, run, claim, work, stop)))
 
 
 def _begin(job: Job, run: Run, flags: Mapping[str, Any]) -> None:
@@ -77,6 +77,14 @@ async def _watch(run: Run, work: asyncio.Task[None], claim: Claim) -> None:
             clocked = run.budget.seconds
             with contextlib.suppress(JournalError):
                 run.journal.clock(run.id, clocked)
+
+
+def _cut_short_by(run: Run, work: asyncio.Task[None]) -> Stop | None:
+    """Work that has finished outranks a late stop, unless the journal lost a part of it."""
+    stop = run.stopped.result() if run.stopped.done() else None
+    if not work.done() or work.cancelled():
+        return stop or _CANCELLED
+    return stop if stop and stop.status == "failed" else None
 
 
 async def _end(

@@ -70,8 +70,9 @@ class StoredEvent:
 
 
 class Journal:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, busy_seconds: float = _BUSY_SECONDS) -> None:
         self.path = home / JOURNAL_FILE
+        self._busy_seconds = busy_seconds
         self._lock = threading.Lock()
         self._cramped = False
         try:
@@ -193,7 +194,7 @@ class Journal:
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(
-            self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=self._busy_seconds, isolation_level=None, check_same_thread=False
         )
 
     def _prepare(self) -> None:
@@ -207,7 +208,7 @@ class Journal:
 
     def _switch_to_wal(self) -> None:
         # SQLite does not wait for this lock, and two first runs can race for it.
-        deadline = time.monotonic() + _BUSY_SECONDS
+        deadline = time.monotonic() + self._busy_seconds
         while True:
             try:
                 # It can only be chosen before the first write, and lets a pruned file shrink.

@@ -1,5 +1,6 @@
 """A state folder that fails at the worst moment. The chaos run fills a real one."""
 
+import asyncio
 import os
 import sqlite3
 import subprocess
@@ -9,7 +10,9 @@ from pathlib import Path
 import pytest
 
 from orchestrator.jobs.run import JOB
-from orchestrator.runs.journal import Journal
+from orchestrator.runs.claim import state_of
+from orchestrator.runs.job import Job
+from orchestrator.runs.journal import Journal, RunRecord
 from tests.bench.chaos import jobs
 from tests.bench.chaos.site import UNSHARE, can_mount
 from tests.support.command_line import GANGER, ganger
@@ -89,3 +92,32 @@ def test_runs_can_be_read_while_the_disk_is_full(server, shop, home, tmp_path):
 
     assert "A shop." in ran.stdout
     assert ran.returncode == 3 and "its disk is full" in ran.stderr
+
+
+@pytest.mark.parametrize("kind", ["turn_finished", "model_replied"])
+def test_a_run_that_lost_its_last_events_is_not_done(server, shop, home, kind):
+    server.script(lambda _: says("A shop."))
+    with refusing(home, kind):
+        ran = ganger("run", "What is this?", "--json")
+
+    assert (ran.code, ran.json["status"]) == (3, "failed")
+    assert "disk is full" in ran.json["error"]
+
+
+def test_a_run_that_ends_while_it_is_listed_has_not_crashed(home):
+    with closing(Journal(home)) as journal:
+        journal.begin(RunRecord("1234abcd", "run", home, "", "{}", "{}", 0))
+        [read_while_live] = journal.runs()
+        journal.end("1234abcd", 1, "done", "{}")
+
+    assert state_of(read_while_live, home) == "done"
+
+
+def test_work_that_cancels_itself_is_not_done(shop, monkeypatch):
+    async def give_up(*_):
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(JOB, "perform", give_up)
+    monkeypatch.setattr(JOB, "result", Job.result)
+
+    assert ganger("run", "What is this?", "--json").json["status"] == "aborted"
