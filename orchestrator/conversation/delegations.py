@@ -77,7 +77,7 @@ class Delegations:
                 assignment, agent or self._run.crew.name(assignment), desk
             )
             return self._present(report, note, report_chars(self.window, self._together))
-        except GangerError as error:
+        except (GangerError, OSError) as error:
             return Output(str(error), ok=False)
         finally:
             self._waiting -= 1

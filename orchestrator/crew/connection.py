@@ -31,17 +31,7 @@ class Connection:
         """Begin to join a cluster, by default one of our own. The future gives the actor class."""
         with self._lock:
             if self._ready is None or (self._failed() and self.local is None) or self._lost():
-                leaving = self._watch
-                self._ready, self._address = Future(), address
-                # Once running, a future is not cancelled along with one who waits for it.
-                self._ready.set_running_or_notify_cancel()
-                if address is None and (self.local or not _joined()):
-                    self.local = LocalCluster()
-                    self._watch = _in_thread(_leave_once_dead, self.local, self._ready)
-                else:
-                    self.local = None
-                # Off the main thread, Ray also leaves the signal handlers alone.
-                _in_thread(self._connect, self._ready, leaving)
+                self._ready = self._begin(address)
             if address != self._address:
                 joined = f"the cluster {self._address}" if self._address else "a local cluster"
                 raise UsageError(f"This process has joined {joined}, and Ray allows no second.")
@@ -51,6 +41,23 @@ class Connection:
         """End the cluster, if it is ours. The process should exit next."""
         if self.local is not None:
             self.local.stop()
+
+    def _begin(self, address: str | None) -> "Future[Any]":
+        ready: Future[Any] = Future()
+        # Once running, a future is not cancelled along with one who waits for it.
+        ready.set_running_or_notify_cancel()
+        self._address, leaving = address, self._watch
+        try:
+            self.local = LocalCluster() if not address and (self.local or not _joined()) else None
+        except OSError as error:
+            self.local = None
+            _fail(ready, GangerError(f"Ray did not start: {error}"))
+            return ready
+        if self.local:
+            self._watch = _in_thread(_leave_once_dead, self.local, ready)
+        # Off the main thread, Ray also leaves the signal handlers alone.
+        _in_thread(self._connect, ready, leaving)
+        return ready
 
     def _failed(self) -> bool:
         return bool(self._ready and self._ready.done() and self._ready.exception())

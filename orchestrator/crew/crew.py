@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from orchestrator.crew.actors import Actor, ActorLostError, Pool
@@ -18,9 +18,7 @@ from orchestrator.crew.pools import choose_pool
 from orchestrator.crew.shift import Shift
 from orchestrator.models.gate import ModelProfile
 from orchestrator.runs.result import AgentResult
-from orchestrator.tools.desk import (
-    open_desk,
-)
+from orchestrator.tools.desk import open_desk
 from orchestrator.tools.guests import guest_tools
 from policies.capabilities import Capability
 from policies.limits import DEFAULT_PARALLEL, DEFAULT_WINDOW, output_chars
@@ -66,7 +64,7 @@ class Crew:
     async def run(self, assignment: Assignment, agent: str | None = None) -> Report:
         """The agent's report, whatever became of it. Cancelling this aborts the agent.
 
-        It raises only what concerns the whole run: no model is to be had, or Ray does not start.
+        It raises only what fails on this side, such as finding a model or starting Ray.
         """
         routine, role = assignment.routine, assignment.role
         agent = agent or self.name(assignment)
@@ -118,6 +116,7 @@ class Crew:
         desk = open_desk(self._run, powers, output_chars(profile.window), agent)
         shift = shift_for(assignment, desk, profile)
         stint = _Stint()
+        report = partial(self._report, assignment, shift, stint, profile)
         try:
             async with (
                 contextlib.aclosing(desk.files),
@@ -128,11 +127,12 @@ class Crew:
                     shift.lend(await guest_tools(desk, assignment.role))
                 ending = await self._with_retry(shift, stint)
         except asyncio.CancelledError:
-            self._report(
-                assignment, shift, stint, profile, Ending(Outcome(status=self.abort_status))
-            )
+            report(Ending(Outcome(status=self.abort_status)))
             raise
-        return self._report(assignment, shift, stint, profile, ending)
+        except Exception as error:
+            report(Ending(Outcome(status="failed", error=str(error))))
+            raise
+        return report(ending)
 
     @contextlib.asynccontextmanager
     async def _supplied(self, shift: Shift) -> AsyncIterator[None]:

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from orchestrator.crew.assignment import Assignment
-from orchestrator.crew.events import PatchApplied, PatchKept
+from orchestrator.crew.events import AgentQueued, PatchApplied, PatchKept
 from orchestrator.tools.desk import Desk, tools_of
 from policies.capabilities import Capability, Grants
+from policies.errors import GangerError
 from policies.roles import EXPLORER, Role
 from workers.agent.routines import Converse
 from workers.editing.store import replacing
@@ -42,7 +43,18 @@ async def delegate(assignment: Assignment, agent: str, desk: Desk) -> tuple[Repo
         except asyncio.CancelledError:
             spare.keep("the worker was aborted")
             raise
+        except Exception:
+            spare.keep("the worker did not finish")
+            raise
         return report, await to_the_end(lambda: _take_in(report, frozen, desk, spare))
+
+
+def mention_stranded_patches(run: "Run") -> None:
+    """A supervisor that was killed could not say where its workers' changes are."""
+    told = {one.agent for one in run.journal.events(run.id, PatchKept)}
+    for queued in run.journal.events(run.id, AgentQueued):
+        if queued.agent not in told:
+            _Spare(run, queued.agent).keep("the run was killed")
 
 
 class _Spare:
@@ -87,6 +99,8 @@ def _take_in(report: Report, source: Source, desk: Desk, spare: _Spare) -> str:
         paths = apply_whole(desk.files, report.patch, source.snapshot, report.agent)
     except PatchConflictError as conflict:
         return spare.keep(f"conflict: {conflict}")
+    except (GangerError, OSError) as error:
+        return spare.keep(str(error))
     spare.save(b"")
     desk.run.emit(PatchApplied(agent=report.agent, paths=tuple(paths)))
     if not paths:

@@ -13,7 +13,6 @@ import signal
 import sys
 import threading
 import time
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -34,19 +33,22 @@ def main(folder: str) -> None:
     signal.signal(signal.SIGTERM, lambda *_: _tear_down(folder))
     threading.Thread(target=_watch_owner, args=[folder], daemon=True).start()
     try:
-        print(start_node(folder, partial(_mourn, folder)), flush=True)
+        address = start_node(folder, lambda daemon: _give_up(folder, f"its {daemon} died."))
+        print(address, flush=True)
         with contextlib.suppress(ChildProcessError):
             while True:
                 os.wait()
     except Exception as error:
-        print(f"{type(error).__name__}: {error}", file=sys.stderr, flush=True)
+        _give_up(folder, f"{type(error).__name__}: {error}")
     _tear_down(folder)
 
 
-def _mourn(folder: str, daemon: str) -> None:
-    with _TEARING_DOWN:
-        print(f"its {daemon} died.", file=sys.stderr, flush=True)
-        _tear_down(folder)
+def _give_up(folder: str, why: str) -> NoReturn:
+    _TEARING_DOWN.acquire()
+    # A full disk, which may be what killed the daemon, has no room for the reason either.
+    with contextlib.suppress(OSError):
+        print(why, file=sys.stderr, flush=True)
+    _tear_down(folder)
 
 
 def _watch_owner(folder: str) -> None:

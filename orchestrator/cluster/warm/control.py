@@ -61,6 +61,8 @@ def _start(home: Path, actors: int, idle_seconds: float) -> WarmCluster:
 
 
 def _end(home: Path) -> bool:
+    # A host whose `up` was killed may still be starting, and has yet to say who it is.
+    _wait(lambda: not is_held(home) or find_warm_cluster(home), _START_SECONDS)
     warm = find_warm_cluster(home)
     for number in (signal.SIGTERM, signal.SIGKILL):
         # While the lock is held, the pid is still the host's.

@@ -173,3 +173,10 @@ def test_a_failing_setup_fails_the_agent_with_its_output(shop, server, monkeypat
     result, told = delegate(server, ("verifier",))
     assert result["agents"][0]["status"] == "failed"
     assert "exited with 7.\nno such package" in told["supervisor"][0]
+
+
+def test_a_worker_whose_change_cannot_be_saved_is_reported_as_failed(shop, server, home):
+    (home / "patches").touch()
+    result, told = delegate(server, ("worker", *edit("0.2", "0.3")))
+    assert [one["status"] for one in result["agents"]] == ["failed"]
+    assert "patches" in told["supervisor"][0]

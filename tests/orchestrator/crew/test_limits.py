@@ -3,7 +3,7 @@ from contextlib import closing
 
 from orchestrator.config.settings import Settings
 from orchestrator.crew.assignment import Assignment
-from orchestrator.crew.crew import _environment_for_actors
+from orchestrator.crew.briefing import _environment_for_actors
 from orchestrator.models.gate import ModelProfile
 from orchestrator.runs.run import Run
 from policies.roles import EXPLORER
