@@ -64,7 +64,6 @@ class Conversation(Transcript):
             await self._compact(tools, threshold, insist=False)
 
     async def recover(self, overflow: ContextOverflowError, tools: Sequence[ToolSpec]) -> bool:
-        self.window = min(self.window, overflow.window or self.window)
         if not self._options.compact:
             return False
         size = prompt_size(self.messages, tools)

@@ -10,6 +10,7 @@ from orchestrator.conversation.delegations import Delegations
 from orchestrator.conversation.events import TurnFinished, TurnStarted
 from orchestrator.conversation.recollection import owed_reports, restore
 from orchestrator.conversation.summaries import summarise
+from orchestrator.crew.delegating import mention_stranded_patches
 from orchestrator.models.gate import SUMMARISER
 from orchestrator.runs.run import Run
 from orchestrator.tools.desk import hold_tools, open_desk
@@ -21,6 +22,7 @@ from policies.roles import ROAMING_SUPERVISOR, SUPERVISOR
 from workers.agent.citations import check_citations
 from workers.agent.loop import Guide, Loop
 from workers.agent.routines import offered_paths
+from workers.agent.transcript import Transcript
 from workers.editing.editor import Editor
 from workers.editing.history import net_changes
 from workers.protocol.events import SUPERVISOR_ID
@@ -51,6 +53,7 @@ class Supervisor(Guide):
     async def open(self) -> None:
         """Start the conversation, or take it up from the journal."""
         if self.run.resumed:
+            mention_stranded_patches(self.run)
             restore(self.conversation, self.desk.sight, self.run)
         await self.equip()
         if self.run.resumed:
@@ -59,10 +62,9 @@ class Supervisor(Guide):
     async def equip(self) -> None:
         """Fit the tools and the prompt to the model and the grants, which only the user changes."""
         profile = await self.run.gate.profile(SUPERVISOR)
-        self.conversation.window = self.delegations.window = profile.window
+        self.conversation.window = profile.window
         self.coaches = is_small_model(profile.window, native_tools=profile.native_tools)
-        most = coaching.OUTPUT_CHARS if self.coaches else MAX_OUTPUT_CHARS
-        self.desk.files.output_chars = min(most, output_chars(profile.window))
+        self.adapt(self.conversation)
         role = ROAMING_SUPERVISOR if self.run.settings.roots else SUPERVISOR
         held = [
             self.delegations.advertised(tool, self.desk.files.grants, background=self.attended)
@@ -119,6 +121,12 @@ class Supervisor(Guide):
         if not self.coaches:
             return request
         return coaching.steer(request, await in_thread(lambda: offered_paths(self.desk.files)))
+
+    def adapt(self, transcript: Transcript) -> bool:
+        most = coaching.OUTPUT_CHARS if self.coaches else MAX_OUTPUT_CHARS
+        self.desk.files.output_chars = min(most, output_chars(transcript.window))
+        self.delegations.window = transcript.window
+        return False
 
     async def object_to(self, answer: str) -> str | None:
         if self.attended or not self.delegations.background:

@@ -35,6 +35,10 @@ class Guide:
         """Adjust a request before it is sent."""
         return request
 
+    def adapt(self, transcript: Transcript) -> bool:
+        """Fit to the transcript's window after a prompt was refused. True if that made room."""
+        return False
+
     async def object_to(self, answer: str) -> str | None:
         """A message that sends the agent back to work, or None to accept its answer."""
         return None
@@ -61,6 +65,7 @@ class Loop:
             self.transcript.add(reply.message)
             text = reply.message.text.strip()
             if reply.message.calls:
+                nudged = False
                 self._repeats.begin_step()
                 await self.tools.answer(reply.message.calls, self._deliver)
             elif reply.finish == "length":
@@ -93,12 +98,20 @@ class Loop:
             try:
                 reply = await self.model.ask(request)
             except ContextOverflowError as overflow:
-                if not await self.transcript.recover(overflow, specs):
+                if not await self._make_room(overflow):
                     raise
                 continue
             size = prompt_size(request.messages, specs)
             self.transcript.meter.observe(size, reply.usage.input_tokens)
             return reply
+
+    async def _make_room(self, overflow: ContextOverflowError) -> bool:
+        transcript = self.transcript
+        transcript.window = min(transcript.window, overflow.window or transcript.window)
+        if not self.guide.adapt(transcript):
+            return await transcript.recover(overflow, self.tools.specs)
+        await transcript.fit(self.tools.specs)
+        return True
 
     def _deliver(self, call: ToolCall, result: ToolResult) -> None:
         if result.ok or result.seen:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from policies.errors import GangerError
 from policies.frozen import Frozen
-from policies.limits import is_small_model
+from policies.limits import is_small_model, output_chars
 from policies.roles import Role
 from workers.agent.citations import check_citations
 from workers.agent.coaching import SMALL_OUTPUT_CHARS, Coach, reminder
@@ -14,7 +14,7 @@ from workers.agent.sight import Sight
 from workers.agent.transcript import Transcript
 from workers.files.inventory import list_files
 from workers.protocol.events import Notice
-from workers.protocol.messages import ContextOverflowError, Message, Model, Request
+from workers.protocol.messages import Message, Model, Request
 from workers.protocol.reports import Outcome
 from workers.toolkit.calling import in_thread
 from workers.toolkit.context import ToolContext
@@ -73,14 +73,7 @@ class Converse(Routine):
             kit.context.output_chars = min(kit.context.output_chars, SMALL_OUTPUT_CHARS)
         if self.must_look and kit.context.options.index.head_start:
             task = await in_thread(lambda: self._with_head_start(kit))
-        try:
-            return await converse(kit, task, AgentGuide(kit, self))
-        except ContextOverflowError as overflow:
-            if task == self.task or kit.sight.looked:
-                raise
-            # The head start was sized for a window that the server turns out not to have.
-            kit.sight, kit.window = Sight(), overflow.window or kit.window
-            return await converse(kit, self.task, AgentGuide(kit, self))
+        return await converse(kit, task, AgentGuide(kit, self))
 
     def _with_head_start(self, kit: Kit) -> str:
         from workers.index.head_start import head_start
@@ -116,8 +109,11 @@ class AgentGuide(Guide):
         self.routine = routine
         self.coaches = routine.must_look and not kit.native_tools
         self._sent_back = False
-        reads = kit.context.options.index.small_model_reads if kit.is_small else None
-        self._coach = Coach(routine.task, kit.sight, reads)
+
+    @property
+    def _coach(self) -> Coach:
+        reads = self.kit.context.options.index.small_model_reads if self.kit.is_small else None
+        return Coach(self.routine.task, self.kit.sight, reads)
 
     @property
     def owes_a_look(self) -> bool:
@@ -135,6 +131,19 @@ class AgentGuide(Guide):
             changes["citable"] = self.kit.sight.places(_OFFERED_PLACES)
             return self._coach.steer(request.model_copy(update=changes))
         return request.model_copy(update=changes)
+
+    def adapt(self, transcript: Transcript) -> bool:
+        """Results get shorter, and the head start goes: it was sized for a larger window."""
+        kit, messages = self.kit, transcript.messages
+        kit.window = transcript.window
+        kit.context.output_chars = min(kit.context.output_chars, output_chars(kit.window))
+        if not self.routine.must_look or messages[1].text == self.routine.task:
+            return False
+        if not any(one.role == "assistant" for one in messages):
+            # The model never read it, so it cannot cite it.
+            kit.sight.forget()
+        messages[1] = Message(role="user", text=self.routine.task)
+        return True
 
     async def object_to(self, answer: str) -> str | None:
         if objection := self._coach.object_to(answer):

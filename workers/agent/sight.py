@@ -28,6 +28,9 @@ class Sight:
         for span in shown:
             self._spans.setdefault(span.path, {})[span.first, span.last] = None
 
+    def forget(self) -> None:
+        self._spans.clear()
+
     def saw(self, path: str, line: int) -> bool:
         return any(first <= line <= last for first, last in self._spans.get(path, ()))
 

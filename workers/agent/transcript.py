@@ -45,7 +45,6 @@ class Transcript:
 
     async def recover(self, overflow: ContextOverflowError, tools: Sequence[ToolSpec]) -> bool:
         """Make room after the server refused a prompt. False if nothing more can go."""
-        self.window = min(self.window, overflow.window or self.window)
         target = min(self.room, self.tokens(tools)) * 2 // 3
         return self._shed(tools, target, self.ceiling) or self._shed(tools, target, target)
 

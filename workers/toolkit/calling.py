@@ -74,6 +74,9 @@ async def in_thread(work: Callable[[], ValueT]) -> ValueT:
         if outcome.set_running_or_notify_cancel():
             try:
                 outcome.set_result(work())
+            except StopIteration as error:
+                # Python 3.11 cannot pass this one on, and the caller would wait for ever.
+                outcome.set_exception(RuntimeError(repr(error)))
             except BaseException as error:
                 outcome.set_exception(error)
 

@@ -32,3 +32,21 @@ def test_a_kill_in_mid_batch_keeps_finished_work_and_what_was_seen(server, shop,
     assert_valid_history(last.messages)
     assert "applied to NEWS" in last.last and "Wrote it." in last.last
     assert last.text.count("Interrupted.") == 1 and len(server.requests) == 6
+
+
+def test_a_resume_names_the_change_of_a_worker_that_was_killed(server, shop, home):
+    def script(asked):
+        if not asked.from_supervisor:
+            return hangs() if asked.step else calls("write_file", path="NEWS", content="1\n")
+        send = calls("run_subagent", type="worker", task="Write a short changelog file")
+        return says("I gave up.") if asked.step else send
+
+    server.script(script)
+    with Spawned("run", "Document the shop", "--allow", "write"):
+        wait_until(lambda: len(server.requests) == 3)
+    wait_until(lambda: ganger("runs", "--json").json["runs"][0]["status"] == "crashed")
+
+    ran = ganger("resume")
+
+    [kept] = home.glob("patches/*")
+    assert f"worker-1: NOT applied, and kept as {kept}" in ran.err

@@ -112,10 +112,14 @@ def test_an_overflow_error_sheds_and_retries(server, shop):
     assert code == 0 and 0 < server.overflows <= 2
 
 
-def test_a_head_start_that_the_real_window_cannot_hold_is_given_up(server, shop):
+def write_refunds(shop):
     body = "".join(f"    refund_{n} = refund_rate * {n}  # {'money ' * 12}\n" for n in range(30))
     write_files(shop, {f"refund{n}.py": f"def refund_{n}():\n{body}" for n in range(9)})
-    server.script(lambda asked: says("README.md:1") if asked.step else LOOK)
+
+
+def test_a_head_start_that_the_real_window_cannot_hold_is_given_up(server, shop):
+    write_refunds(shop)
+    server.script(lambda asked: says("README.md:1, refund0.py:1") if asked.step else LOOK)
     ganger("explore", "Where is a refund made?")
     server.window = server.requests[0].tokens - 1
 
@@ -123,3 +127,37 @@ def test_a_head_start_that_the_real_window_cannot_hold_is_given_up(server, shop)
 
     assert (ran.code, server.overflows) == (0, 1)
     assert server.requests[-1].task == "Where is a refund made?"
+    assert [one["verified"] for one in ran.json["agents"][0]["citations"]] == [True, False]
+
+
+def test_a_head_start_is_given_up_after_a_look_too(server, shop):
+    write_refunds(shop)
+    answer = says("README.md:1, refund0.py:1")
+    server.script(lambda asked: answer if asked.step else LOOK)
+    ganger("explore", "Where is a refund made?")
+    server.window = server.requests[0].tokens
+
+    ran = ganger("explore", "Where is a refund made?", "--json")
+
+    assert (ran.code, server.overflows) == (0, 1)
+    assert server.requests[-1].task == "Where is a refund made?"
+    assert "# Shop" in server.requests[-1].last
+    assert [one["verified"] for one in ran.json["agents"][0]["citations"]] == [True, True]
+
+
+@pytest.mark.parametrize("command", ["explore", "run"])
+def test_results_shrink_to_a_window_that_turns_out_smaller(server, shop, command):
+    write_files(shop, {"wide.py": f"# {'word ' * 30}\n" * 400})
+    read = calls("read_file", path="wide.py")
+    server.script(lambda asked: says("wide.py:1") if "1: # word" in asked.last else read)
+    server.window = 4096
+
+    ran = ganger(command, "What does it do?", "--json")
+
+    assert (ran.code, server.overflows) == (0, 1)
+
+
+def test_empty_replies_far_apart_do_not_end_the_work(server, shop):
+    server.script(says(""), LOOK, says(""), says("README.md:1"))
+
+    assert explore()[0] == 0
