@@ -25,6 +25,6 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def missing_extra(extra: str) -> str:
     """What to tell a user who needs an install extra."""
     return (
-        f"This needs the {extra!r} extra. In ganger's checkout, with the Python that runs it: "
-        f"pip install '.[{extra}]'"
+        f"This needs the {extra!r} extra. In ganger's checkout: pip install '.[{extra}]' with the "
+        "Python that runs it, or add it to the extras of your pipx or uv tool install, with --force"
     )

@@ -48,7 +48,7 @@ def _table(model: type[BaseModel], prefix: str, marks_trust: bool) -> Iterator[s
         if table := table_of(model, key):
             tables += ["", "", f"[{name}]", *_table(table, f"{name}.", marks_trust)]
         elif entry := next(filter(_is_model, get_args(field.annotation)), None):
-            note = notes.get(key) or inspect.getdoc(entry) or ""
+            note = notes.get(key) or entry.__doc__ or ""
             tables += ["", *_comment(note, trust), f"# [{name}.NAME]"]
             tables += filter(None, _table(entry, f"{name}.NAME.", marks_trust=False))
         else:

@@ -40,6 +40,8 @@ def _lower_keys(value: Any) -> Any:
 
 
 class McpServer(Section):
+    """An MCP server: a `command` to start, or a `url` to reach."""
+
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     command: str = ""

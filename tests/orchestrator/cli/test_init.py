@@ -46,6 +46,7 @@ def test_a_key_comes_with_its_meaning_its_range_and_its_need_of_trust(shop):
     text = ganger("init", "--print").out
     assert "at once. At least 1, at most 16. [trusted]\n# attempts = 1\n" in text
     assert 'One of: auto, lean, full.\n# toolset = "auto"\n' in text
+    assert "a `url` to reach. [trusted]\n# [mcp.servers.NAME]\n" in text
     assert not (shop / "ganger.toml").exists()
 
 
