@@ -63,7 +63,7 @@ def _unpack(backup: Path, staged: Path) -> None:
         room = min(MAX_EXPANDED_BYTES, shutil.disk_usage(staged).free // 2)
         if len(entries) > MAX_ENTRIES or sum(one.file_size for one in entries) > room:
             raise BackupError(
-                f"{backup.name} expands to more than {room >> 20:,} MB or {MAX_ENTRIES:,} files."
+                f"{backup.name} expands to more than {room >> 20:,} MiB or {MAX_ENTRIES:,} files."
             )
         for entry in entries:
             parts = PurePosixPath(entry.filename).parts

@@ -10,5 +10,5 @@ from workers.toolkit.factory import ToolError
 def file_within(context: ToolContext, path: str, max_bytes: int) -> Path:
     file = existing_file(context, path)
     if file.stat().st_size > max_bytes:
-        raise ToolError(f"{path} is larger than the limit of {max_bytes >> 20} MB.")
+        raise ToolError(f"{path} is larger than the limit of {max_bytes >> 20} MiB.")
     return file

@@ -20,7 +20,7 @@ def read_docx(path: str) -> str:
         raise GangerError(f"python-docx is not installed. {missing_extra('documents')}") from None
     with zipfile.ZipFile(path) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_EXPANDED_BYTES:
-            raise GangerError(f"The archive expands to more than {MAX_EXPANDED_BYTES >> 20} MB.")
+            raise GangerError(f"The archive expands to more than {MAX_EXPANDED_BYTES >> 20} MiB.")
         if not any(name.startswith("word/") for name in archive.namelist()):
             raise GangerError("This archive is not a Word document. PDF, DOCX and text are read.")
     document = docx.Document(path)

@@ -99,7 +99,7 @@ async def _download_text(context: ToolContext, url: str) -> tuple[str, str]:
     if not text.strip():
         raise ToolError(f"{fetched.url} has no text. It may need JavaScript, and so the browser.")
     if not fetched.complete:
-        text += f"\n[Only the first {MAX_BODY_BYTES >> 20} MB were downloaded.]"
+        text += f"\n[Only the first {MAX_BODY_BYTES >> 20} MiB were downloaded.]"
     return fetched.url, text
 
 

@@ -134,7 +134,7 @@ def test_a_two_gigabyte_file_is_skipped(tmp_path, home):
     os.truncate(tmp_path / "huge", 2 << 30)
     with Toolbox(tmp_path, home) as call:
         assert hits(call("grep", pattern="needle")) == [("small", 1)]
-        assert "over 2 MB" in call("grep", pattern="needle", path="huge").text
+        assert "over 2 MiB" in call("grep", pattern="needle", path="huge").text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])

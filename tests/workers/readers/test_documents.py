@@ -100,7 +100,7 @@ def test_text_is_paged(call, tmp_path, encoding):
         ("a.pdf", lambda: make_pdf([Image.new("L", (9, 9))]), "OCR"),
         ("a.pdf", lambda: make_pdf(["Cut short"])[:300], "damaged"),
         ("a.pdf", lambda: b"<html>Not found</html>", "damaged"),
-        ("a.docx", lambda: make_zip("word/document.xml", 201), "expands to more than 200 MB"),
+        ("a.docx", lambda: make_zip("word/document.xml", 201), "expands to more than 200 MiB"),
         ("a.docx", lambda: make_zip("word/document.xml", 1)[:50], "damaged"),
         ("a.xlsx", lambda: make_zip("xl/workbook.xml", 0), "not a Word document"),
         ("a.doc", lambda: b"\xd0\xcf\x11\xe0\0", "old format"),

@@ -103,7 +103,7 @@ def test_bad_pages_get_clear_errors(call, site):
 def test_limits_of_size_and_time(call, toolbox, site):
     bomb = site.page("/b", gzip.compress(b"a " * 10**7), kind="text/plain", Content_Encoding="gzip")
     pages = call("fetch_url", url=bomb).data["pages"]
-    assert "Only the first 5 MB" in call("fetch_url", url=bomb, page=pages).text
+    assert "Only the first 5 MiB" in call("fetch_url", url=bomb, page=pages).text
     with toolbox(timeout=0.3) as hasty:
         assert "within 0.3 s" in hasty("fetch_url", url=site.page("/slow", site.never_ends)).text
 

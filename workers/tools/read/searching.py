@@ -102,7 +102,7 @@ def _scope(context: ToolContext, path: str) -> tuple[Path, Callable[[str], bool]
         return context.cwd, lambda name: matches(name[skipped:])
     place = existing_path(context, path)
     if not place.is_dir() and existing_file(context, path).stat().st_size > MAX_SEARCHED_BYTES:
-        raise ToolError(f"{spelt(path)} is over 2 MB. Use read_file, with keywords.")
+        raise ToolError(f"{spelt(path)} is over 2 MiB. Use read_file, with keywords.")
     return place, None
 
 
