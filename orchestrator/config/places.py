@@ -11,7 +11,7 @@ from policies.errors import UsageError
 def user_config_file() -> Path:
     named = os.environ.get("GANGER_CONFIG")
     if named:
-        return Path(named).expanduser()
+        return Path(os.path.expanduser(named))
     return platformdirs.user_config_path("ganger") / "config.toml"
 
 
@@ -19,7 +19,7 @@ def find_workspace(named: Path | str | None) -> Path:
     """The named folder, else the enclosing git root, else the current folder."""
     named = named or os.environ.get("GANGER_WORKSPACE")
     if named:
-        folder = Path(named).expanduser()
+        folder = Path(os.path.expanduser(named))
         if not os.path.isdir(folder):
             problem = "is not a folder" if os.path.exists(folder) else "does not exist"
             raise UsageError(f"The workspace {folder} {problem}.")

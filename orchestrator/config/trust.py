@@ -1,5 +1,6 @@
 """What a repository's own config may do before the user trusts it: narrow, and nothing more."""
 
+import os
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -18,7 +19,7 @@ _GUARDS = (("review", "fail_on"), ("review", "skip"), ("review", "confirm"), ("c
 
 
 def is_trusted(workspace: Path, user: Config) -> bool:
-    folders = (Path(folder).expanduser() for folder in user.trusted)
+    folders = (Path(os.path.expanduser(folder)) for folder in user.trusted)
     return any(one.is_absolute() and workspace.is_relative_to(one.resolve()) for one in folders)
 
 

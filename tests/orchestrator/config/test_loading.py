@@ -129,3 +129,10 @@ def test_a_password_in_a_url_is_refused_and_not_repeated(shop):
     with pytest.raises(UsageError, match="GANGER_API_KEY") as refusal:
         load_settings({"base_url": "http://me:hunter2@127.0.0.1:1/v1"})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_the_home_of_an_unknown_user_is_just_a_missing_folder(shop):
+    Path(os.environ["GANGER_CONFIG"]).write_text('trusted = ["~no-such-user/code"]')
+    assert not load_settings({}).trust
+    with pytest.raises(UsageError, match="does not exist"):
+        load_settings({"workspace": "~no-such-user/code"})
