@@ -19,7 +19,8 @@ from orchestrator.models.apis.transport import (
     text_of,
 )
 from orchestrator.models.prices import Counts
-from orchestrator.models.provider import Endpoint, OnText
+from orchestrator.models.provider import Endpoint, OnText, ServerFaultError
+from orchestrator.models.servers.dialects import BROKEN_FINISH, EARLY_FINISH
 from workers.protocol.messages import Message, Reply, Request, ToolSpec
 
 
@@ -39,7 +40,7 @@ class ChatCompletions:
             else:
                 _add(draft, read_chunk(endpoint, await text_of(response)))
                 draft.ended = True
-        return draft.reply()
+            return draft.reply()
 
     async def aclose(self) -> None:
         await self._client.aclose()
@@ -121,7 +122,11 @@ def _add(draft: Draft, chunk: dict[str, Any]) -> None:
         )
     choice = (chunk.get("choices") or [{}])[0]
     if finish := choice.get("finish_reason"):
-        draft.ended, draft.cut_short = True, finish in ("length", "content_filter", "abort")
+        if BROKEN_FINISH.search(finish):
+            raise ServerFaultError(
+                f"{draft.endpoint.base_url} ended its reply with {finish!r:.80}."
+            )
+        draft.ended, draft.cut_short = True, bool(EARLY_FINISH.search(finish))
     delta = choice.get("delta") or choice.get("message") or {}
     content = delta.get("content") or ""
     if isinstance(content, list):
@@ -135,7 +140,8 @@ def _add(draft: Draft, chunk: dict[str, Any]) -> None:
 
 def _add_call(calls: list[DraftCall], fragment: dict[str, Any]) -> str:
     function = fragment.get("function") or {}
-    index, call_id, name = fragment.get("index"), fragment.get("id") or "", function.get("name")
+    index, name = fragment.get("index"), function.get("name")
+    call_id = str(fragment.get("id") or "")
     call = next((one for one in reversed(calls) if index in (None, one.index)), None)
     # Some servers put every call at index 0, or send no index: a new id or name starts one.
     if call is None or (call_id != call.id if call_id and call.id else name and call.name):

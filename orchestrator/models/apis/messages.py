@@ -61,7 +61,7 @@ class Messages:
                     reader.add(event.to_dict(warnings=False))
                     if reader.draft.ended:
                         break
-        reply = reader.draft.reply()
+            reply = reader.draft.reply()
         return remembering(reply, _REPLAY_KEY, lineage, reader.content(reply.message))
 
     async def aclose(self) -> None:

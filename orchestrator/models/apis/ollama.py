@@ -32,7 +32,7 @@ class Ollama:
                 _add(draft, read_chunk(endpoint, line.decode(errors="replace")))
                 if draft.ended:
                     break
-        return draft.reply()
+            return draft.reply()
 
     async def aclose(self) -> None:
         await self._client.aclose()

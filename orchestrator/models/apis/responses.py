@@ -39,7 +39,7 @@ class Responses:
                     _add(draft, items, event.to_dict(warnings=False))
                     if draft.ended:
                         break
-        return remembering(draft.reply(), _REPLAY_KEY, lineage, items)
+            return remembering(draft.reply(), _REPLAY_KEY, lineage, items)
 
     async def aclose(self) -> None:
         await self._client.close()

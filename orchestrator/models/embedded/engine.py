@@ -126,7 +126,7 @@ def require_libraries() -> None:
 
 def cache_folder(options: ModelOptions) -> Path:
     chosen = options.cache_dir or os.environ.get("GANGER_CACHE") or user_cache_path("ganger")
-    return Path(chosen).expanduser().absolute()
+    return Path(os.path.expanduser(chosen)).absolute()
 
 
 async def _spawn(log: IO[bytes]) -> asyncio.subprocess.Process:

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -26,7 +27,7 @@ def obtain(source: str | None, cache: Path, emit: Emit) -> tuple[str, Path]:
         except hub.HubError as error:
             emit(Notice(text=f"{error} Using {FALLBACK}, a smaller and much weaker model."))
             return obtain(FALLBACK, cache, emit)
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if path.is_dir():
         return path.resolve().name, _from_folder(path.resolve(), shelf, emit)
     if path.is_file():

@@ -99,7 +99,7 @@ def _at_maker(choice: Choice, maker: Dialect) -> Choice:
 
 def _read_key(path: Path) -> SecretStr:
     try:
-        with path.expanduser().open("rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             content = file.read(_MAX_KEY_BYTES)
     except OSError as error:
         raise UsageError(f"Cannot read the key in {path}: {error.strerror}.") from error

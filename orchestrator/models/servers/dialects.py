@@ -145,6 +145,8 @@ NO_TOOL_SUPPORT = _any_of(
     r"--jinja",  # llama-server
     r"tools? .{0,30}not supported",
 )
+EARLY_FINISH = _any_of(r"length", r"max_?tokens", r"filter", r"safety", r"abort", r"cancel")
+BROKEN_FINISH = _any_of(r"error", r"insufficient_system_resource")  # Mistral, DeepSeek
 NO_GRAMMAR = _any_of(r"response_format", r"json_schema", r"output_config", r"text\.format")
 NO_SUCH_PATH = _any_of(r"unexpected endpoint or method")  # LM Studio, with status 200
 NO_SUCH_MODEL = _any_of(

@@ -13,7 +13,7 @@ from orchestrator.models.provider import Endpoint
 from tests.support.command_line import ganger, wait_until
 from tests.support.gates import gate_with, question
 from tests.support.imitations.local import LmStudio
-from tests.support.model_server import breaks_off, calls, fails, hangs, says
+from tests.support.model_server import Scripted, breaks_off, calls, delta, fails, hangs, says
 from workers.agent.transcript import SHED_TEXT
 from workers.protocol.messages import BudgetError, ModelError
 
@@ -129,3 +129,39 @@ def test_each_kind_of_failure_has_its_own_attempts(server, second):
     server.script(fails(429), second, says("Fine."))
     with gate_with(base_url=server.url, model="scripted", stall_timeout=0.5) as bench:
         assert bench.ask().message.text == "Fine."
+
+
+@pytest.mark.parametrize(
+    ("finish", "status", "answer"),
+    [
+        ("model_length", "failed", "Half"),
+        ("MAX_TOKENS", "failed", "Half"),
+        ("error", "done", "Whole."),
+        ("insufficient_system_resource", "done", "Whole."),
+        ("eos_token", "done", "Half"),
+    ],
+)
+def test_only_a_reply_that_ended_by_itself_is_done(server, shop, finish, status, answer):
+    server.script(says("Half", finish=finish), says("Whole."))
+    result = ganger("run", "What is it?", "--json").json
+    assert (result["status"], result["answer"]) == (status, answer)
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [
+        delta({"content": {"a": 1}}),
+        delta({"tool_calls": [{"function": {"name": 5}}]}),
+        {"usage": {"prompt_tokens": 512.5}},
+    ],
+)
+def test_a_field_of_the_wrong_type_is_blamed_on_the_server(server, chunk):
+    server.script(Scripted(chunks=[chunk]))
+    with gate_with(base_url=server.url) as bench, pytest.raises(ModelError, match="unknown form"):
+        bench.ask()
+
+
+def test_a_calls_id_may_be_a_number(server):
+    server.script(Scripted(chunks=[delta({"tool_calls": [{"id": 7, "function": {"name": "a"}}]})]))
+    with gate_with(base_url=server.url) as bench:
+        assert bench.ask().message.calls[0].id == "7"
