@@ -4,9 +4,11 @@ import os
 import subprocess
 import threading
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 
 from policies.errors import GangerError
+from workers.files.tether import tethered
 
 _SAFE_CONFIG = {
     "core.fsmonitor": "",
@@ -61,7 +63,9 @@ class Git:
         """The command's exact output. An exit code outside `ok` raises `GitError`."""
         process = self.start(command, *arguments, env=env)
         try:
-            output, errors = process.communicate(stdin, timeout)
+            # A command that writes is better left to finish.
+            with tethered(process) if command == "grep" else nullcontext():
+                output, errors = process.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()
@@ -79,7 +83,7 @@ class Git:
         """Up to `limit` bytes from a command that needs no remote and may print without end."""
         # Warnings, such as one about each file's line ends, would fill an unread pipe.
         warnings: list[bytes] = []
-        with self.start(command, *arguments, env=NO_REMOTES) as process:
+        with self.start(command, *arguments, env=NO_REMOTES) as process, tethered(process):
             assert process.stdin and process.stdout and process.stderr
             process.stdin.close()
             listener = threading.Thread(target=warnings.extend, args=[process.stderr], daemon=True)

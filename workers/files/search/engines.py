@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
 from typing import Protocol
 
 from policies.errors import GangerError
@@ -23,6 +24,7 @@ from workers.files.inventory import (
     list_files,
     scratch_repository,
 )
+from workers.files.tether import tethered
 from workers.trees.leases import scratch_folder
 
 MAX_SEARCH_SECONDS = 20
@@ -100,27 +102,28 @@ class Ripgrep(_Timed):
         self, pattern: str, flags: list[str], cwd: Path | None, text: Iterable[bytes] = ()
     ) -> bytes:
         common = ["--no-config", "--no-messages", "--engine=auto", "--crlf", "--regexp", pattern]
-        try:
-            with _pipe_of(text) as stdin:
-                done = subprocess.run(
-                    [self._program, *common, *flags],
-                    cwd=cwd,
-                    stdin=stdin,
-                    capture_output=True,
-                    timeout=self.seconds_left(),
-                )
-        except subprocess.TimeoutExpired:
-            raise SlowSearchError from None
-        if done.returncode < 0:
-            raise GangerError(f"ripgrep was killed by signal {-done.returncode}. Search again.")
+        command, seconds = [self._program, *common, *flags], self.seconds_left()
+        with (
+            _pipe_of(text) as stdin,
+            subprocess.Popen(command, cwd=cwd, stdin=stdin, stdout=PIPE, stderr=PIPE) as process,
+            tethered(process),
+        ):
+            try:
+                output, errors = process.communicate(timeout=seconds)
+            except subprocess.TimeoutExpired:
+                raise SlowSearchError from None
+            finally:
+                process.kill()
+        if process.returncode < 0:
+            raise GangerError(f"ripgrep was killed by signal {-process.returncode}. Search again.")
         # Exit 2 in silence means only that some file could not be opened.
-        if done.returncode == 2 and done.stderr and not done.stdout:
-            lines = done.stderr.decode(errors="replace").strip().splitlines()
+        if process.returncode == 2 and errors and not output:
+            lines = errors.decode(errors="replace").strip().splitlines()
             if "limit" in lines[-1] and "match" in lines[-1]:
                 raise SlowSearchError
             if not lines[0].removeprefix("rg: ").startswith("No files were searched"):
                 raise PatternError(next((one for one in lines if "error: " in one), lines[-1]))
-        return done.stdout
+        return output
 
 
 class GitGrep(_Timed):
