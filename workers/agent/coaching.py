@@ -1,5 +1,6 @@
 """Help for an explorer without native tool calls, which left alone reads on and never answers."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ TEMPERATURE = 0.2
 
 _REPEATED_QUESTION_CHARS = 300
 _PLACEHOLDER = "one or two sentences"
+_ECHO = re.compile(r"\W*(one|two|a)( or two)? sentences?\b", re.IGNORECASE)
 _ANSWER_NOW = f'If these lines are enough, reply {{"answer": "{_PLACEHOLDER}"}}.'
 
 
@@ -46,7 +48,7 @@ class Coach:
 
     def object_to(self, answer: str) -> str | None:
         """A small model sometimes copies the form of an answer without filling it in."""
-        copied = answer.lower().startswith(_PLACEHOLDER)
+        copied = _ECHO.match(answer)
         return f"Answer in your own words. {self._question}" if copied else None
 
     def _remind(self, message: Message) -> Message:

@@ -146,7 +146,7 @@ class AgentGuide(Guide):
         return True
 
     async def object_to(self, answer: str) -> str | None:
-        if objection := self._coach.object_to(answer):
+        if self.coaches and (objection := self._coach.object_to(answer)):
             return objection
         if not self.owes_a_look or self._sent_back:
             return None

@@ -1,7 +1,11 @@
 import json
 
+import pytest
+
 from tests.support.command_line import ganger
 from tests.support.model_server import says
+from workers.agent.coaching import Coach
+from workers.agent.sight import Sight
 
 
 def in_json(**said):
@@ -39,3 +43,16 @@ def test_a_copied_placeholder_is_no_answer(server, shop):
     ran = ganger("explore", "Where is the stock reserved?", "--tool-mode", "constrained", "--json")
 
     assert ran.json["answer"] == "shop/stock.py:1"
+
+
+@pytest.mark.parametrize(
+    ("answer", "echo"),
+    [
+        ("one or two sentences", True),
+        ("one sentence (policies/limits.py:35)", True),
+        ('"Two sentences."', True),
+        ("One function splits sentences.", False),
+    ],
+)
+def test_an_echo_of_the_answers_form_is_sent_back(answer, echo):
+    assert bool(Coach("Where is it?", Sight(), None).object_to(answer)) == echo
