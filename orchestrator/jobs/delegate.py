@@ -5,6 +5,8 @@ import contextlib
 from pydantic import PrivateAttr
 
 from orchestrator.conversation.delegations import Delegations
+from orchestrator.crew.delegating import mention_stranded_patches
+from orchestrator.crew.events import PatchKept
 from orchestrator.runs.job import Job
 from orchestrator.runs.result import Result
 from orchestrator.runs.run import Run
@@ -27,7 +29,10 @@ class Delegate(Job):
         return self.task
 
     async def perform(self, run: Run) -> None:
-        if any(one.status == "done" for one in run.crew.results()):
+        mention_stranded_patches(run)
+        if done := [one for one in run.crew.results() if one.status == "done"]:
+            unapplied = (one.text for one in run.journal.events(run.id, PatchKept))
+            self._output = Output("\n".join([done[-1].report, *unapplied]))
             return
         desk = open_desk(run, run.settings.grants, MAX_OUTPUT_CHARS)
         desk.files.run = self.trail
@@ -39,7 +44,7 @@ class Delegate(Job):
     def result(self, run: Run, base: Result) -> Result:
         if base.status != "done":
             return base
-        text = self._output.text if self._output else base.agents[-1].report
+        text = self._output.text if self._output else ""
         if not base.agents:
             return base.model_copy(update={"status": "failed", "error": text})
         return base.model_copy(update={"status": base.agents[-1].status, "answer": text})
