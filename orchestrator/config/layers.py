@@ -77,9 +77,18 @@ def _respelt(
             raise UsageError(f"{describe(prefix + written)} is not a known setting.{hint}")
         if key in respelt:
             raise UsageError(f"{describe(prefix + key)} is set twice.")
+        if _holds_nul(value):
+            raise UsageError(f"{describe(prefix + key)} holds a NUL character.")
         table = table_of(model, key)
         nested = table is not None and isinstance(value, dict)
         respelt[key] = (
             _respelt(value, table, f"{prefix}{key}.", describe) if table and nested else value
         )
     return respelt
+
+
+def _holds_nul(value: object) -> bool:
+    """TOML can spell one, and no path, command or header can take it."""
+    if isinstance(value, dict | list | tuple):
+        return any(map(_holds_nul, value.items() if isinstance(value, dict) else value))
+    return isinstance(value, str) and "\0" in value

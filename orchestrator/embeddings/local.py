@@ -1,6 +1,7 @@
 """Embeddings from an ONNX model on this machine."""
 
 import json
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -66,7 +67,7 @@ class LocalEmbedder:
 
     def _folder(self) -> Path:
         if self.name.startswith(("/", "~", ".")) or self.name.count("/") != 1:
-            return Path(self.name).expanduser()
+            return Path(os.path.expanduser(self.name))
         hub = require("huggingface_hub", "rag")
         from orchestrator.models.embedded.hub import download, list_files
 

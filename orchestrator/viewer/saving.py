@@ -1,6 +1,7 @@
 """Where the page goes: to a named file, down a pipe, or beside the run's other reports."""
 
 import sys
+from os.path import expanduser
 from pathlib import Path
 
 from orchestrator.displays.output import print_json
@@ -16,7 +17,7 @@ def deliver_page(journal: Journal, run: RunRecord, output: Path | None, *, as_js
     if output is None and not as_json and not sys.stdout.isatty():
         print(page)
         return
-    file = (output or report_folder(journal.path.parent, run.id) / "page.html").expanduser()
+    file = Path(expanduser(output or report_folder(journal.path.parent, run.id) / "page.html"))
     try:
         file.write_text(page + "\n", encoding="ascii")
     except OSError as error:

@@ -13,7 +13,9 @@ import workers
 
 def home_folder() -> Path:
     named = os.environ.get("GANGER_HOME")
-    return Path(named).expanduser().absolute() if named else platformdirs.user_state_path("ganger")
+    if named:
+        return Path(os.path.expanduser(named)).absolute()
+    return platformdirs.user_state_path("ganger")
 
 
 def release() -> str:

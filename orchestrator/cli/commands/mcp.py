@@ -1,3 +1,4 @@
+from os.path import expanduser
 from pathlib import Path
 
 from orchestrator.cli.flags import NO_FLAGS, RunFlags
@@ -34,7 +35,7 @@ def mcp(
         raise UsageError("--port takes a number from 0 to 65535.")
     if http and port is None:
         port = DEFAULT_PORT
-    roots = [one.expanduser().absolute() for one in root or ()]
+    roots = [Path(expanduser(one)).absolute() for one in root or ()]
     if missing := [one for one in roots if not one.is_dir()]:
         raise UsageError(f"The root {missing[0]} is not a folder.")
     given = flags.settings() | ({"roots": list(map(str, roots))} if roots else {})

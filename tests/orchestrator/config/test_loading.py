@@ -84,6 +84,7 @@ def test_config_as_windows_saves_it(shop, codec):
         ('max_time = "soon"', "a duration such as"),
         ("max_steps = ", "not valid TOML"),
         ("chat = 3", "ganger.toml: chat"),
+        ('trusted = ["/a\\u0000"]', "trusted holds a NUL"),
         ("version = 2", "has version 2"),
         ("#" * 2_000_000, "over the limit"),
     ],
