@@ -73,6 +73,18 @@ def test_a_diff_that_points_nowhere_is_refused(diff, cause):
         parse_bytes(diff.encode())
 
 
+def test_a_series_far_down_a_file_is_combined_without_counting_up_to_it():
+    def patch(line, old, new):
+        return f"--- a/a\n+++ b/a\n@@ -{line} +{line} @@\n-{old}\n+{new}\n"
+
+    far = 900_000_000
+    [file] = parse_bytes(
+        (patch(far, "x", "y") + patch(7, "a", "b") + patch(far, "y", "z")).encode()
+    )
+    added = [(line.new, line.text) for line in file.lines() if line.sign == "+"]
+    assert added == [(7, "b"), (far, "z")]
+
+
 @pytest.mark.parametrize(
     "header", ["*** Update File:  ", "*** Update File: a.py\n*** Move to: ", "--- a/a.py\n+++ b/"]
 )

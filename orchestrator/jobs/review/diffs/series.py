@@ -2,14 +2,11 @@
 
 from collections import deque
 from dataclasses import replace
-from itertools import groupby
 
 from orchestrator.jobs.review.diffs.model import DiffError, FileDiff, Hunk, Line
-from orchestrator.jobs.review.diffs.text import MAX_DIFF_LINES
 
-# A sign and a text, which is None for an unchanged line that no patch shows.
-_Cell = tuple[str, str | None]
-_UNSEEN: _Cell = (" ", None)
+# A sign and a line's text, or in its place a count of unchanged lines that no patch shows.
+_Cell = tuple[str, str | int]
 
 
 def combine(files: list[FileDiff]) -> list[FileDiff]:
@@ -48,23 +45,27 @@ def _follow(first: FileDiff, second: FileDiff) -> FileDiff | None:
 def _apply(cells: list[_Cell], file: FileDiff) -> list[_Cell]:
     waiting, done, at = deque(cells), list[_Cell](), 1
 
-    def take() -> _Cell:
+    def take(most: int) -> _Cell:
         while waiting and waiting[0][0] == "-":
             done.append(waiting.popleft())
-        return waiting.popleft() if waiting else _UNSEEN
+        sign, text = waiting.popleft() if waiting else (" ", most)
+        if isinstance(text, int) and text > most:
+            waiting.appendleft((sign, text - most))
+            return sign, most
+        return sign, text
 
     for line in file.lines():
-        if not at <= line.old <= MAX_DIFF_LINES:
+        if line.old < at:
             raise _out_of_order(file)
         while at < line.old:
-            done.append(take())
-            at += 1
+            done.append(cell := take(line.old - at))
+            at += cell[1] if isinstance(cell[1], int) else 1
         if line.sign == "+":
             done.append(("+", line.text))
             continue
-        sign, text = take()
+        sign, text = take(1)
         at += 1
-        if text not in (None, line.text):
+        if isinstance(text, str) and text != line.text:
             raise _out_of_order(file)
         if (sign, line.sign) != ("+", "-"):
             done.append((sign if line.sign == " " else "-", line.text))
@@ -72,15 +73,16 @@ def _apply(cells: list[_Cell], file: FileDiff) -> list[_Cell]:
 
 
 def _hunks(cells: list[_Cell]) -> list[Hunk]:
-    hunks, old, new = [], 1, 1
-    for unseen, run in groupby(cells, lambda cell: cell[1] is None):
-        hunk = []
-        for sign, text in run:
-            hunk.append(Line(sign, old, new, text or ""))
+    hunks: list[Hunk] = [[]]
+    old = new = 1
+    for sign, text in cells:
+        if isinstance(text, int):
+            hunks.append([])
+            old, new = old + text, new + text
+        else:
+            hunks[-1].append(Line(sign, old, new, text))
             old, new = old + (sign != "+"), new + (sign != "-")
-        if not unseen and any(line.sign != " " for line in hunk):
-            hunks.append(hunk)
-    return hunks
+    return [hunk for hunk in hunks if any(line.sign != " " for line in hunk)]
 
 
 def _out_of_order(file: FileDiff) -> DiffError:
