@@ -22,6 +22,7 @@ _LAST_WORDS_SECONDS = 5
 class Connection:
     def __init__(self) -> None:
         self.local: LocalCluster | None = None
+        self._owned: list[LocalCluster] = []
         self._lock = threading.Lock()
         self._watch: threading.Thread | None = None
         self._ready: Future[Any] | None = None
@@ -38,9 +39,9 @@ class Connection:
             return self._ready
 
     def stop(self) -> None:
-        """End the cluster, if it is ours. The process should exit next."""
-        if self.local is not None:
-            self.local.stop()
+        """End our cluster and any that it replaced. The process should exit next."""
+        for local in self._owned:
+            local.stop()
 
     def _begin(self, address: str | None) -> "Future[Any]":
         ready: Future[Any] = Future()
@@ -54,6 +55,7 @@ class Connection:
             _fail(ready, GangerError(f"Ray did not start: {error}"))
             return ready
         if self.local:
+            self._owned.append(self.local)
             self._watch = _in_thread(_leave_once_dead, self.local, ready)
         # Off the main thread, Ray also leaves the signal handlers alone.
         _in_thread(self._connect, ready, leaving)

@@ -154,6 +154,8 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         content = self.rfile.read(int(self.headers["Content-Length"]))
         arrived = time.monotonic()
+        if len(content) < int(self.headers["Content-Length"]):
+            return  # The client was killed as it sent this.
         if self.path != "/v1/chat/completions":
             self._send_json(404, {"error": "Not found"})
             return

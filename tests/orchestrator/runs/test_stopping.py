@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import sys
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ from orchestrator.crew.events import AgentStarted
 from tests.support.command_line import Spawned, alive, ganger, wait_until
 from tests.support.model_server import calls, hangs, says
 from tests.support.recorded import recorded
+from tests.support.workspace import PROJECT
 
 QUESTIONS = ["Quick: what is it?", "Slow one?", "Slow two?", "Slow three?"]
 
@@ -150,6 +152,28 @@ def test_a_killed_keeper_leaves_no_part_of_ray_behind(server, shop):
         next(one for one in alive(family) if "orchestrator.crew.keeper" in one.cmdline()).kill()
 
         wait_until(lambda: not alive(family), seconds=15)
+
+
+EXITS_AS_RAY_IS_REPLACED = """
+import os, time, psutil
+from orchestrator.crew.connection import CONNECTION
+CONNECTION.start().result()
+first = CONNECTION.local
+psutil.Process().children()[0].kill()
+while first.is_running():
+    time.sleep(0.001)
+CONNECTION.start()
+print(first.folder, CONNECTION.local.folder, flush=True)
+CONNECTION.stop()
+os._exit(0)
+"""
+
+
+def test_a_cluster_that_was_replaced_just_before_the_exit_leaves_no_folder():
+    with Spawned(command=[sys.executable, "-c", EXITS_AS_RAY_IS_REPLACED], cwd=PROJECT) as running:
+        folders = set(running.finish().out.split())
+
+    assert len(folders) == 2 and not any(map(os.path.exists, folders))
 
 
 def test_ray_dying_as_it_starts_ends_the_run_with_the_cause(server, shop):
