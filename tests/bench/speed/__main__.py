@@ -56,7 +56,7 @@ def main():
     if asked.only != "overhead":
         race(asked.scratch, asked.rounds)
     if asked.only != "race":
-        tables.print_overhead(isolated(asked.scratch, "overhead"))
+        tables.print_overhead(isolated(asked.scratch, "overhead", asked.rounds))
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def steps(count, window, *arguments):
     return gaps, server.requests[0].body
 
 
-def main():
+def main(rounds):
     os.chdir(make_repository(Path.home() / "project", _FILES))
     _seconds_of([*GANGER, "up", "--actors", "1"])
     lean = {
@@ -70,10 +70,13 @@ def main():
         "Supervisor, 500 steps in a 32K window": (500, 32_768, "run"),
         "Supervisor, 500 steps in a 1M window": (500, 1_000_000, "run"),
     }
-    gaps = {name: steps(*run)[0] for name, run in runs.items()}
+    gaps = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, run in runs.items():
+            gaps[name].append(steps(*run)[0])
     _seconds_of([*GANGER, "down"])
     print(json.dumps({"lean": lean, "steps": gaps, "starts": starts()}))
 
 
 if __name__ == "__main__":
-    main()
+    main(int(sys.argv[1]))

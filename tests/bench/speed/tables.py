@@ -59,9 +59,10 @@ def print_overhead(figures):
             f"A lean explorer's first request {name} a head start: {count_tokens(request)} tokens"
         )
     rows = []
-    for name, gaps in figures["steps"].items():
-        quarter = len(gaps) // 4
-        times = median(gaps), mean(gaps), median(gaps[:quarter]), median(gaps[-quarter:])
+    for name, rounds in figures["steps"].items():
+        quarter = len(rounds[0]) // 4
+        each = [(median(g), mean(g), median(g[:quarter]), median(g[-quarter:])) for g in rounds]
+        times = map(median, zip(*each, strict=True))
         rows.append([name, *(f"{seconds * 1000:.1f} ms" for seconds in times)])
     _print_table(["Own time per step", "Median", "Mean", "First quarter", "Last quarter"], rows)
     starts = figures["starts"]
