@@ -76,7 +76,8 @@ class Rounds:
         trials = await self._race()
         faults = [_fault(one.report) for one in trials]
         self.outage = faults[0] if all(faults) else None
-        if self.outage and not any(one.report.steps for one in trials):
+        # A worker that was killed, say for want of memory, tells nothing about the server.
+        if self.outage and not any(t.report.steps or t.report.status == "crashed" for t in trials):
             raise self.outage
         advance = await self._advance(trials[-1])
         verdict = advance.verdict if advance else self._state.verdict

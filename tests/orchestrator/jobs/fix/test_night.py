@@ -6,10 +6,12 @@ from pathlib import Path
 
 import psutil
 
+from orchestrator.crew.events import AgentStarted
 from orchestrator.jobs.fix import night
 from tests.support.command_line import Spawned, alive, ganger, wait_until
-from tests.support.model_server import fails, hangs
+from tests.support.model_server import fails, hangs, says
 from tests.support.projects import workers, write
+from tests.support.recorded import recorded
 from tests.support.workspace import git, write_files
 
 FILES = {"a.txt": "bad\n", "b.txt": "bad\n"}
@@ -91,3 +93,19 @@ def test_the_machine_is_kept_awake_and_the_user_is_told(
     report = Path(ran.json["report_file"]).read_text()
     assert (tmp_path / "told").read_text() == f"true {ran.json['branch']}\n{report}"
     assert (len(inhibitors), alive(inhibitors)) == (2, [])
+
+
+def test_a_worker_that_is_killed_before_its_first_reply_costs_only_its_round(project, server, home):
+    project(FILES)
+    repair = workers(FIX_A + FIX_B)
+
+    def respond(asked):
+        if len(server.requests) > 1:
+            return repair(asked)
+        psutil.Process(recorded(home, AgentStarted)[-1].pid).kill()
+        return says("Never heard.")
+
+    server.script(respond)
+    result = ganger("fix", *CHECKS, "--json").json
+
+    assert (result["status"], result["green"], result["rounds"]) == ("done", True, 2)
