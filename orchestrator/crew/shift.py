@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from orchestrator.crew.actors import Actor, ActorLostError
-from workers.agent.exchange import Answer, Brief, Ending, Step
+from workers.agent.exchange import Answer, Brief, Ending, NextRequest, Step
 from workers.node.shipment import ObjectsSent, ObjectsWanted
 from workers.protocol.events import Emit
 from workers.protocol.messages import Model, ModelError, Request, ToolCall, Usage
@@ -58,6 +58,7 @@ class Shift:
 
     async def _serve(self, actor: Actor) -> Ending:
         step: Step = await actor.call("begin", self.brief, timeout=_SILENCE_SECONDS)
+        request = Request(messages=())
         while True:
             for event in step.events:
                 self.emit(event)
@@ -67,8 +68,10 @@ class Shift:
                 return step.need
             if isinstance(step.need, ObjectsWanted):
                 answer: Answer | None = await self._send(step.need, actor)
+            elif isinstance(step.need, NextRequest):
+                answer = await self._ask(request := step.need.whole(request))
             else:
-                answer = None if step.need is None else await self._answer(step.need)
+                answer = None if step.need is None else await self._call(step.need)
             step = await actor.call("advance", answer, timeout=_SILENCE_SECONDS)
 
     async def _send(self, wanted: ObjectsWanted, actor: Actor) -> ObjectsSent:
@@ -80,12 +83,13 @@ class Shift:
         self.emit(SnapshotSent(agent=agent, node=actor.node, objects=count, size=sent.size))
         return sent
 
-    async def _answer(self, need: Request | ToolCall) -> Answer:
-        if isinstance(need, ToolCall):
-            tool = self.relayed.get(need.name)
-            return await tool.invoke(need.arguments) if tool else refusal("No such tool.")
+    async def _call(self, call: ToolCall) -> Answer:
+        tool = self.relayed.get(call.name)
+        return await tool.invoke(call.arguments) if tool else refusal("No such tool.")
+
+    async def _ask(self, request: Request) -> Answer:
         try:
-            reply = await self.model.ask(need)
+            reply = await self.model.ask(request)
         except ModelError as error:
             return error.portable()
         self.steps += 1

@@ -18,7 +18,7 @@ from policies.errors import GangerError
 from policies.limits import output_chars
 from policies.roles import VERIFIER, select_tools
 from policies.secrets import without_secrets
-from workers.agent.exchange import Answer, Brief, Ending, Need, Step
+from workers.agent.exchange import Answer, Brief, Ending, Need, NextRequest, Step
 from workers.agent.routines import Kit
 from workers.agent.workplace import changes, open_tree, prepare
 from workers.node.arrival import open_shipped
@@ -44,6 +44,7 @@ class Uplink:
         self.needs: asyncio.Queue[Need] = asyncio.Queue()
         self.answers: asyncio.Queue[Answer] = asyncio.Queue()
         self.draft = self._sent_draft = b""
+        self._last_request = Request(messages=())
         self._one_at_a_time = asyncio.Lock()
 
     async def ask(self, request: Request) -> Reply:
@@ -66,8 +67,10 @@ class Uplink:
         self._sent_draft = self.draft
         return Step(need, [self.events.popleft() for _ in range(len(self.events))], draft)
 
-    async def _exchange(self, need: Need) -> Answer:
+    async def _exchange(self, need: Need | Request) -> Answer:
         async with self._one_at_a_time:
+            if isinstance(need, Request):
+                self._last_request, need = need, NextRequest.after(self._last_request, need)
             self.needs.put_nowait(need)
             answer = await self.answers.get()
         if isinstance(answer, ModelError):

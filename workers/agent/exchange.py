@@ -45,7 +45,29 @@ class Ending:
     """False if the agent left something in the actor's process that another could meet."""
 
 
-Need = Request | ToolCall | ObjectsWanted | Ending
+@dataclass(frozen=True)
+class NextRequest:
+    """A request less what the agent's last one had, so that a step's cost does not grow."""
+
+    rest: Request
+    kept_messages: int = 0
+    kept_tools: bool = False
+
+    @classmethod
+    def after(cls, last: Request, request: Request) -> "NextRequest":
+        count = len(last.messages)
+        kept = count if request.messages[:count] == last.messages else 0
+        same = request.tools == last.tools
+        rest = {"messages": request.messages[kept:], "tools": () if same else request.tools}
+        return cls(request.model_copy(update=rest), kept, same)
+
+    def whole(self, last: Request) -> Request:
+        messages = last.messages[: self.kept_messages] + self.rest.messages
+        tools = last.tools if self.kept_tools else self.rest.tools
+        return self.rest.model_copy(update={"messages": messages, "tools": tools})
+
+
+Need = NextRequest | ToolCall | ObjectsWanted | Ending
 Answer = Reply | ToolResult | ObjectsSent | ModelError
 
 
