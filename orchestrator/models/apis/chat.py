@@ -7,11 +7,10 @@ from typing import Any
 import httpx2
 
 from orchestrator.models.apis.draft import MAX_REPLY_CHARS, Draft, DraftCall
-from orchestrator.models.apis.growing import GrowingHistory
+from orchestrator.models.apis.growing import GrowingHistory, turn_by_turn
 from orchestrator.models.apis.history import arguments_text, data_url
 from orchestrator.models.apis.transport import (
     http_client,
-    json_bytes,
     post,
     present,
     read_chunk,
@@ -28,7 +27,7 @@ class ChatCompletions:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._client = http_client(endpoint.base_url)
-        self._history = GrowingHistory(partial(_wire_message, endpoint=endpoint))
+        self._history = GrowingHistory(turn_by_turn(partial(_wire_message, endpoint=endpoint)))
 
     async def complete(self, request: Request, on_chunk: OnText) -> Reply:
         endpoint = self._endpoint
@@ -46,19 +45,17 @@ class ChatCompletions:
         await self._client.aclose()
 
     def _body(self, request: Request) -> bytes:
-        entries = self._history.entries(request.messages)
+        wired = self._history.wire(request.messages)
         if request.opening:
-            entries.append(json_bytes({"role": "assistant", "content": request.opening}))
-        others = json_bytes(_settings(request, self._endpoint))
-        return b'{"messages": [%s], %s' % (b", ".join(entries), others[1:])
+            wired.latest.append({"role": "assistant", "content": request.opening})
+        return wired.body("messages", _settings(request, self._endpoint))
 
     async def _read_events(self, response: httpx2.Response, draft: Draft) -> None:
         events = aiter(httpx2.EventSource(response, MAX_REPLY_CHARS))
         async for event in events:
             if event.data.strip() == "[DONE]":
                 draft.ended = True
-                if response.url.scheme == "https":
-                    await read_to_the_end(events)
+                await read_to_the_end(response, events)
                 return
             if event.data.strip():
                 _add(draft, read_chunk(self._endpoint, event.data))

@@ -139,6 +139,11 @@ class Lineage:
     def add(self, part: object) -> None:
         self._hash.update(json.dumps(part, sort_keys=True).encode())
 
+    def copy(self) -> "Lineage":
+        twin = Lineage()
+        twin._hash = self._hash.copy()
+        return twin
+
     def mark(self) -> str:
         return self._hash.hexdigest()[:32]
 

@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 import anthropic
 
 from orchestrator.models.apis.draft import Draft, DraftCall
+from orchestrator.models.apis.growing import Entry, GrowingHistory
 from orchestrator.models.apis.history import Lineage, regular, without_tools
-from orchestrator.models.apis.sdk import client_options, encodable, explained_by, remembering
-from orchestrator.models.apis.transport import present
+from orchestrator.models.apis.sdk import client_options, explained_by, remembering
+from orchestrator.models.apis.transport import present, read_to_the_end
 from orchestrator.models.prices import Counts
 from orchestrator.models.provider import Endpoint, OnText, UnsupportedError
 from orchestrator.models.servers.survey import Offer
@@ -35,7 +36,7 @@ class Messages:
         options = client_options(endpoint)
         options["base_url"] = endpoint.base_url.removesuffix("/v1")
         self._client = anthropic.AsyncAnthropic(**options)
-        self._messages = self._client.messages
+        self._history = GrowingHistory(_wire_turns)
 
     async def describe(self) -> Offer | None:
         """What the maker says of the model. Any fault shows again at the first request."""
@@ -53,13 +54,14 @@ class Messages:
         return None
 
     async def complete(self, request: Request, on_chunk: OnText) -> Reply:
-        body, lineage = wire_request(request, self._endpoint)
+        body, lineage = self._body(request)
         reader = _Reader(Draft(self._endpoint, request, on_chunk))
         with explained_by(anthropic, self._endpoint):
-            async with await self._messages.create(**body) as events:
+            async with await self._send(body) as events:
                 async for event in events:
-                    reader.add(event.to_dict(warnings=False))
+                    reader.add(event)
                     if reader.draft.ended:
+                        await read_to_the_end(events.response, events)
                         break
             reply = reader.draft.reply()
         return remembering(reply, _REPLAY_KEY, lineage, reader.content(reply.message))
@@ -67,30 +69,48 @@ class Messages:
     async def aclose(self) -> None:
         await self._client.close()
 
+    def _body(self, request: Request) -> tuple[bytes, Lineage]:
+        opening = list(takewhile(lambda message: message.role == "system", request.messages))
+        system = regular(opening)[0].text if opening else None
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
+        said = request.messages[len(opening) :]
+        # Calls and results are refused in a request that defines no tools.
+        said = said if tools else tuple(map(without_tools, said))
+        wired = self._history.wire(said, self._endpoint.model, system, tools)
+        # The last marker writes the cache. The one before it is where the previous request wrote,
+        # which the server would not find by itself from more than twenty blocks away.
+        for message in wired.latest[::-2][:2]:
+            message["content"][-1] = message["content"][-1] | _CACHED
+        settings = _settings(request, self._endpoint, system, tools)
+        return wired.body("messages", settings), wired.lineage
 
-def wire_request(request: Request, endpoint: Endpoint) -> tuple[dict[str, Any], Lineage]:
-    # Calls and results are refused in a request that defines no tools.
-    turns = regular(request.messages if request.tools else map(without_tools, request.messages))
-    system = turns.pop(0).text if turns[0].role == "system" else None
-    tools = [
-        {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-        for tool in request.tools
-    ]
-    lineage = Lineage(endpoint.model, system, tools)
-    messages: list[dict[str, Any]] = []
+    async def _send(self, body: bytes) -> anthropic.AsyncStream[Entry]:
+        """`messages.create` would walk the whole conversation again."""
+        events = anthropic.AsyncStream[Entry]
+        return await self._client.post(
+            "/v1/messages", content=body, cast_to=object, stream=True, stream_cls=events
+        )
+
+
+def _wire_turns(turns: list[Message], lineage: Lineage) -> list[Entry]:
+    messages = []
     for own, group in groupby(turns, lambda turn: turn.role == "assistant"):
         content = [b for turn in group for b in lineage.recall(turn, _REPLAY_KEY) or _blocks(turn)]
         lineage.add(content)
         messages.append({"role": "assistant" if own else "user", "content": content})
-    # The last marker writes the cache. The one before it is where the previous request wrote,
-    # which the server would not find by itself from more than twenty blocks away.
-    for message in messages[::-2][:2]:
-        message["content"][-1] = message["content"][-1] | _CACHED
+    return messages
+
+
+def _settings(
+    request: Request, endpoint: Endpoint, system: str | None, tools: list[Entry]
+) -> Entry:
     body = {
         "model": endpoint.model,
         "max_tokens": request.max_tokens,
         "system": system and [{"type": "text", "text": system} | _CACHED],
-        "messages": messages,
         "tools": tools or None,
         "tool_choice": {"type": "none"} if tools and request.expect == "answer" else None,
         "output_config": _output_config(request.reply_schema) if request.reply_schema else None,
@@ -100,7 +120,7 @@ def wire_request(request: Request, endpoint: Endpoint) -> tuple[dict[str, Any], 
     thinking = (
         {"thinking": {"type": "adaptive", "display": "summarized"}} if endpoint.thinks else {}
     )
-    return encodable(present(body, endpoint) | thinking), lineage
+    return present(body, endpoint) | thinking
 
 
 def _output_config(schema: Json) -> dict[str, Any]:

@@ -8,8 +8,14 @@ import httpx2
 
 from orchestrator.models.apis.chat import wire_tools
 from orchestrator.models.apis.draft import MAX_REPLY_CHARS, Draft, DraftCall
-from orchestrator.models.apis.history import images_apart, regular
-from orchestrator.models.apis.transport import http_client, post, present, read_chunk
+from orchestrator.models.apis.growing import GrowingHistory, turn_by_turn
+from orchestrator.models.apis.transport import (
+    http_client,
+    post,
+    present,
+    read_chunk,
+    read_to_the_end,
+)
 from orchestrator.models.prices import Counts
 from orchestrator.models.provider import Endpoint, OnText
 from workers.protocol.messages import Message, Reply, Request
@@ -19,6 +25,7 @@ class Ollama:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._client = http_client(endpoint.base_url)
+        self._history = GrowingHistory(turn_by_turn(_wire_message))
         # Fixed for the run, because another value would load the model again.
         self._window = endpoint.window
 
@@ -26,11 +33,14 @@ class Ollama:
         endpoint = self._endpoint
         draft = Draft(endpoint, request, on_chunk)
         url = f"{endpoint.base_url.removesuffix('/v1')}/api/chat"
-        body = wire_request(request, endpoint, self._window)
+        settings = _settings(request, endpoint, self._window)
+        body = self._history.wire(request.messages).body("messages", settings)
         async with post(self._client, endpoint, url, body) as response:
-            async for line in _lines(response):
+            lines = _lines(response)
+            async for line in lines:
                 _add(draft, read_chunk(endpoint, line.decode(errors="replace")))
                 if draft.ended:
+                    await read_to_the_end(response, lines)
                     break
             return draft.reply()
 
@@ -38,7 +48,7 @@ class Ollama:
         await self._client.aclose()
 
 
-def wire_request(request: Request, endpoint: Endpoint, window: int) -> dict[str, Any]:
+def _settings(request: Request, endpoint: Endpoint, window: int) -> dict[str, Any]:
     options = {
         "num_ctx": window,
         "num_predict": request.max_tokens,
@@ -48,7 +58,6 @@ def wire_request(request: Request, endpoint: Endpoint, window: int) -> dict[str,
     }
     body = {
         "model": endpoint.model,
-        "messages": [_wire_message(turn) for turn in images_apart(regular(request.messages))],
         "tools": wire_tools(request.tools),
         "format": request.reply_schema,
         "options": present(options, endpoint),

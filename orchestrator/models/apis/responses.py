@@ -6,15 +6,10 @@ from typing import Any
 import openai
 
 from orchestrator.models.apis.draft import Draft, DraftCall
-from orchestrator.models.apis.history import (
-    Lineage,
-    arguments_text,
-    data_url,
-    images_apart,
-    regular,
-)
-from orchestrator.models.apis.sdk import client_options, encodable, explained_by, remembering
-from orchestrator.models.apis.transport import present
+from orchestrator.models.apis.growing import Entry, GrowingHistory
+from orchestrator.models.apis.history import Lineage, arguments_text, data_url, images_apart
+from orchestrator.models.apis.sdk import client_options, explained_by, remembering
+from orchestrator.models.apis.transport import present, read_to_the_end
 from orchestrator.models.failures import explain
 from orchestrator.models.prices import Counts
 from orchestrator.models.provider import Endpoint, OnText
@@ -27,39 +22,49 @@ class Responses:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._client = openai.AsyncOpenAI(**client_options(endpoint))
-        self._responses = self._client.responses
+        self._history = GrowingHistory(_wire_turns)
 
     async def complete(self, request: Request, on_chunk: OnText) -> Reply:
-        body, lineage = wire_request(request, self._endpoint)
+        body, lineage = self._body(request)
         draft = Draft(self._endpoint, request, on_chunk)
         items: list[Any] = []
         with explained_by(openai, self._endpoint):
-            async with await self._responses.create(**body) as events:
+            async with await self._send(body) as events:
                 async for event in events:
-                    _add(draft, items, event.to_dict(warnings=False))
+                    _add(draft, items, event)
                     if draft.ended:
+                        await read_to_the_end(events.response, events)
                         break
             return remembering(draft.reply(), _REPLAY_KEY, lineage, items)
 
     async def aclose(self) -> None:
         await self._client.close()
 
+    def _body(self, request: Request) -> tuple[bytes, Lineage]:
+        tools = [
+            {"type": "function", "strict": False}
+            | tool.model_dump(include={"name", "description", "parameters"})
+            for tool in request.tools
+        ]
+        wired = self._history.wire(request.messages, self._endpoint.model, tools)
+        return wired.body("input", _settings(request, self._endpoint, tools)), wired.lineage
 
-def wire_request(request: Request, endpoint: Endpoint) -> tuple[dict[str, Any], Lineage]:
+    async def _send(self, body: bytes) -> openai.AsyncStream[Entry]:
+        """`responses.create` would walk the whole conversation again."""
+        return await self._client.post(
+            "/responses",
+            content=body,
+            # Otherwise an admin key in the environment could be sent.
+            options={"security": {"bearer_auth": True}},
+            cast_to=object,
+            stream=True,
+            stream_cls=openai.AsyncStream[Entry],
+        )
+
+
+def _settings(request: Request, endpoint: Endpoint, tools: list[Entry]) -> Entry:
     """Nothing is stored at OpenAI, so reasoning travels with the conversation, encrypted."""
-    tools = [
-        {"type": "function", "strict": False}
-        | tool.model_dump(include={"name", "description", "parameters"})
-        for tool in request.tools
-    ]
-    lineage = Lineage(endpoint.model, tools)
-    items: list[Any] = []
-    cache_key = None
-    for message in images_apart(regular(request.messages)):
-        turn = lineage.recall(message, _REPLAY_KEY) or _wire_items(message)
-        lineage.add(turn)
-        cache_key = cache_key or lineage.mark()
-        items += turn
+    opening = [message.text for message in request.messages[:1]]
     schema = {
         "type": "json_schema",
         "name": "reply",
@@ -68,18 +73,26 @@ def wire_request(request: Request, endpoint: Endpoint) -> tuple[dict[str, Any], 
     }
     body = {
         "model": endpoint.model,
-        "input": items,
         "tools": tools or None,
         "tool_choice": "none" if tools and request.expect == "answer" else None,
         "text": {"format": schema} if request.reply_schema else None,
         "temperature": request.temperature,
         "max_output_tokens": request.max_tokens,
         "include": ["reasoning.encrypted_content"],
-        "prompt_cache_key": cache_key,
+        "prompt_cache_key": Lineage(endpoint.model, tools, opening).mark(),
         "store": False,
         "stream": True,
     }
-    return encodable(present(body, endpoint)), lineage
+    return present(body, endpoint)
+
+
+def _wire_turns(turns: list[Message], lineage: Lineage) -> list[Entry]:
+    items: list[Entry] = []
+    for message in images_apart(turns):
+        turn = lineage.recall(message, _REPLAY_KEY) or _wire_items(message)
+        lineage.add(turn)
+        items += turn
+    return items
 
 
 def _wire_items(message: Message) -> list[dict[str, Any]]:

@@ -37,14 +37,6 @@ def explained_by(sdk: ModuleType, endpoint: Endpoint) -> Iterator[None]:
             raise explain(endpoint, getattr(error, "status_code", 200), body, headers) from error
 
 
-def encodable(body: dict[str, Any]) -> dict[str, Any]:
-    """Without the lone surrogates that an undecodable file name leaves in text."""
-    cleaned: dict[str, Any] = json.loads(
-        json.dumps(body, ensure_ascii=False).encode(errors="replace")
-    )
-    return cleaned
-
-
 def remembering(reply: Reply, key: str, lineage: Lineage, parts: list[Any]) -> Reply:
     """The reply with the server's own form of it, which must go back unaltered."""
     if reply.finish == "length" or any(call.problem for call in reply.message.calls):

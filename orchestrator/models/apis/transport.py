@@ -75,9 +75,12 @@ async def post(
             yield response
 
 
-async def read_to_the_end(rest: AsyncIterator[object]) -> None:
+async def read_to_the_end(response: httpx2.Response, rest: AsyncIterator[object]) -> None:
     """A connection is only used again, saving a TLS handshake, if its response was read whole."""
-    with suppress(TimeoutError, httpx2.HTTPError, ValueError):
+    if response.url.scheme != "https":
+        return
+    # The reply is complete, so no fault after it matters.
+    with suppress(Exception):
         async with asyncio.timeout(_LAST_BYTES_SECONDS):
             async for _ in rest:
                 pass

@@ -1,11 +1,13 @@
 """Whatever happened to a conversation, each API accepts it."""
 
+import json
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.models.apis.growing import GrowingHistory
-from orchestrator.models.apis.history import images_apart, regular
+from orchestrator.models.apis.growing import GrowingHistory, turn_by_turn
+from orchestrator.models.apis.history import Lineage, images_apart, regular
 from orchestrator.models.apis.transport import json_bytes
 from tests.support.gates import GREP, gate_to
 from tests.support.imitations.base import Turn
@@ -31,6 +33,7 @@ turns = st.builds(
     cut_short=st.sampled_from([False, False, False, True]),
 )
 STEPS = ("ask", "ask", "ask", "user", "foreign", "shed", "compact", "instructions", "tools")
+LONG_TALK = [Message(role=role, text="Hm.") for role in ("user", "assistant") * 20]
 
 
 def without_output(message):
@@ -74,9 +77,10 @@ def changed(draw, step, history):
 @pytest.mark.parametrize("kind", [Vllm, Ollama, OpenAi, Anthropic])
 def test_every_history_makes_a_valid_request(kind):
     @settings(max_examples=40)
-    @given(st.data(), st.lists(st.sampled_from(STEPS), min_size=4, max_size=9))
-    def converse(data, steps):
-        history = [Message(role="system", text="Explore."), Message(role="user", text="Go.")]
+    @given(st.data(), st.lists(st.sampled_from(STEPS), min_size=4, max_size=9), st.booleans())
+    def converse(data, steps, long):
+        talk = LONG_TALK * long
+        history = [Message(role="system", text="Explore."), *talk, Message(role="user", text="Go.")]
         tools = (GREP,)
         for step in [*steps, "ask"]:
             history = changed(data.draw, step, history)
@@ -107,27 +111,53 @@ def test_a_further_step_only_extends_the_request(data):
 @settings(max_examples=30)
 @given(st.data(), st.lists(st.sampled_from(["foreign", "user", *STEPS[3:-1]]), min_size=8))
 def test_converting_only_what_is_new_gives_the_same_json_as_converting_all(data, steps):
-    talk = [Message(role=role, text="Hm.") for role in ("user", "assistant") * 20]
-    history = [Message(role="system", text="Explore."), *talk]
-    growing = GrowingHistory(Message.model_dump)
+    def convert(turns, lineage):
+        entries = [one.model_dump() for one in images_apart(turns)]
+        for entry in entries:
+            lineage.add(entry)
+        return entries
+
+    history = [Message(role="system", text="Explore."), *LONG_TALK]
+    growing = GrowingHistory(convert)
     for step in steps:
         history = changed(data.draw, step, history)
         for shown in (history, history[:-1], history):
-            whole = json_bytes([one.model_dump() for one in images_apart(regular(shown))])
-            assert b"[%s]" % b", ".join(growing.entries(tuple(shown))) == whole
+            model = data.draw(st.sampled_from("aaab"))
+            wired, lineage = growing.wire(tuple(shown), model), Lineage(model)
+            whole = {"said": convert(regular(shown), lineage), "model": model}
+            assert wired.body("said", {"model": model}) == json_bytes(whole)
+            assert wired.lineage.mark() == lineage.mark()
 
 
 def test_a_long_conversation_is_not_converted_again_at_each_step():
     converted = []
-    growing = GrowingHistory(lambda message: converted.append(message) or {})
+    growing = GrowingHistory(turn_by_turn(lambda message: converted.append(message) or {}))
     history = tuple(Message(role=role, text="Hm.") for role in ("assistant", "user") * 100)
-    growing.entries(history[:-2])
-    growing.entries(history[:2])
+    growing.wire(history[:-2])
+    growing.wire(history[:2])
     converted.clear()
 
-    growing.entries(history)
+    growing.wire(history)
 
-    assert len(converted) == 4
+    assert len(converted) == 6
+
+
+@pytest.mark.parametrize(
+    ("kind", "sign"), [(OpenAi, "encrypted_content"), (Anthropic, "signature")]
+)
+def test_all_signed_thinking_goes_back_in_a_long_conversation(kind, sign):
+    messages = (Message(role="system", text="Explore."), Message(role="user", text="Go."))
+    turn = Turn(calls=[("grep", {})], thinking="Hm.")
+    with kind(turn) as server, gate_to(server, tool_mode="native") as bench:
+        for _ in range(25):
+            said = bench.ask(Request(messages=messages, tools=(GREP,))).message
+            messages += (said, Message(role="tool", text="Nothing.", answers=said.calls[0]))
+
+    last = server.requests[-1]
+    assert json.dumps(last).count(f'"{sign}":') == 24
+    if kind is Anthropic:
+        marked = [n for n, one in enumerate(last["messages"]) if "cache_control" in json.dumps(one)]
+        assert marked == [46, 48]
 
 
 def test_a_call_or_a_result_on_its_own_is_mended():
