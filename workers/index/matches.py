@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from workers.index.definitions import Definition
 from workers.index.passages import Passage, passages
@@ -40,6 +41,8 @@ class Matcher:
         flags = any(name.startswith("--") for name in self._names)
 
         def standing(match: Match) -> float:
+            if not self._names and not pointed:
+                return match.score / top
             first, last, definition = match.passage
             heads = definition is not None and first <= definition.line <= last
             names = spellings(definition) if definition and heads else []
@@ -58,10 +61,14 @@ class Matcher:
 
     def _score(self, passage: Passage, lines: list[str]) -> float:
         words = WORD.findall(passage.text(lines))
-        damped = damping(max(0.3, len(words) / _PASSAGE_WORDS))
+        length = len(words)
         if definition := passage.definition:
             words += WORD.findall(f"{definition.qualified} {definition.name}")
-        counts = Counter(term for terms in map(self.wanted, words) for term in terms)
+        matching = list(filter(None, map(self.wanted, words)))
+        if not matching:
+            return 0
+        damped = damping(max(0.3, length / _PASSAGE_WORDS))
+        counts = Counter(chain.from_iterable(matching))
         return sum(self._terms[term] * times / (times + damped) for term, times in counts.items())
 
 

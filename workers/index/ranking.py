@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from functools import cache
 from math import exp, log, sqrt
 
+from workers.index.definitions import Definition
 from workers.index.matches import Match, Matcher, damping
 from workers.index.pointers import follow_pointers
 from workers.index.priors import GENERATED, kinds_asked_for, prior
 from workers.index.query import Query, read_query, strongest
 from workers.index.snapshot import Index, Snapshot
-from workers.index.terms import WORD, count_terms, defining, terms_of
+from workers.index.terms import WORD, count_terms, terms_of
 from workers.toolkit.context import ToolContext
 
 Scores = dict[str, float]
+Outlines = dict[str, list[Definition]]
 
 # Each signal lies between 0 and 1, but a path in the title points more strongly than that.
 WEIGHTS = {
@@ -57,72 +59,75 @@ def rank(
     context: ToolContext, text: str, limit: int, within: Callable[[str], bool] | None = None
 ) -> Ranking:
     """The files that fit `text`, best first, among those that `within` accepts."""
-    query = read_query(text)
-    return context.service(Index).consult(lambda now: _Search(now, query).rank(limit, within))
+    query, index = read_query(text), context.service(Index)
+    return index.consult(lambda now: _Search(now, query, limit, within)).finish(index)
 
 
 class _Search:
-    def __init__(self, snapshot: Snapshot, query: Query) -> None:
-        self._snapshot = snapshot
-        self._query = query
-        self._paths: defaultdict[int, list[str]] = defaultdict(list)
+    def __init__(
+        self, snapshot: Snapshot, query: Query, limit: int, within: Callable[[str], bool] | None
+    ) -> None:
+        """Choose the candidates, which takes the index."""
+        self._snapshot, self._query, self._limit, self._within = snapshot, query, limit, within
+        self._paths = snapshot.paths
         asked_for = kinds_asked_for(query.title)
-        self._priors: Scores = {}
-        for path, content in snapshot.files.items():
-            self._paths[content.id].append(path)
-            self._priors[path] = GENERATED if content.generated else prior(path, asked_for)
+        self._priors: Scores = {
+            path: GENERATED if content.generated else prior(path, asked_for)
+            for path, content in snapshot.files.items()
+        }
         self._rarest = _inverse_frequency(1, len(self._paths))
-        self._postings = self._look_up([*query.terms, *map(defining, query.names)])
+        self._postings = snapshot.postings(query.terms)
+        self._definers = snapshot.definers(query.names)
         worth = {term: weight * self._rarity(term) for term, weight in query.terms.items()}
         self._terms = strongest({t: w for t, w in worth.items() if t in self._postings}, MAX_TERMS)
         self._names = self._weigh_names()
         self._pointers = follow_pointers(query, snapshot.files)
         self._matcher = Matcher(self._terms, self._names)
-
-    def rank(self, limit: int, within: Callable[[str], bool] | None) -> Ranking:
         title = self._query.title_terms & self._terms.keys()
-        signals = {
+        self._signals = {
             "text": self._by_text(self._terms),
             "title": self._by_text({term: self._rarity(term) for term in sorted(title)}),
             "names": self._by_names(),
             "pointers": self._pointers.weights,
             "path": self._by_path(),
         }
-        scores = {p: s for p, s in self._blend(signals).items() if within is None or within(p)}
-        lines = {p: self._snapshot.lines(p) for p in strongest(scores, max(limit, CANDIDATES))}
-        found = {p: self._snapshot.store.definitions(self._snapshot.files[p]) for p in lines}
-        matches = {
-            path: self._matcher.best(lines[path], found[path], self._pointers.lines.get(path, []))
-            for path in lines
-        }
+        scores = {p: s for p, s in self._blend().items() if within is None or within(p)}
+        self._candidates = list(strongest(scores, max(limit, CANDIDATES)))
+        # A file that fits by its path alone has no passage or name that could raise its score.
+        telling = {path for name in ("text", "names", "pointers") for path in self._signals[name]}
+        self._found = _outlines(snapshot, filter(telling.__contains__, self._candidates))
+
+    def finish(self, index: Index) -> Ranking:
+        """Read the candidates. This is most of the work, and leaves the index to other agents."""
+        found, signals = self._found, self._signals
+        lines = {path: self._snapshot.lines(path) for path in found}
+        matches = self._matches(found, lines)
         best = {path: kept[0] for path, kept in matches.items() if kept}
         signals["passage"] = self._scaled({path: one.score for path, one in best.items()})
         signals["symbol"] = self._scaled(
-            {path: max(map(self._matcher.name_worth, found[path]), default=0) for path in lines}
+            {path: max(map(self._matcher.name_worth, found[path]), default=0) for path in found}
         )
-        signals["used"] = self._by_use(best, lines)
-        scores = self._blend(signals)
-        finalists = [*lines, *filter(within, signals["used"])]
-        hits = [
-            Hit(path, score, matches.get(path, []), lines.get(path) or self._snapshot.lines(path))
-            for path, score in strongest({path: scores[path] for path in finalists}, limit).items()
-        ]
+        signals["used"] = self._by_use(index, best, lines)
+        scores = self._blend()
+        finalists = (*self._candidates, *filter(self._within, signals["used"]))
+        top = strongest({path: scores[path] for path in finalists}, self._limit)
+        lines |= {path: self._snapshot.lines(path) for path in top if path not in lines}
+        if unread := [path for path in self._candidates if path in top and path not in found]:
+            found = index.revisit(self._snapshot, lambda now: _outlines(now, unread))
+            matches |= self._matches(found, lines)
+        hits = [Hit(path, score, matches.get(path, []), lines[path]) for path, score in top.items()]
         return Ranking(hits, self._terms)
 
-    def _look_up(self, terms: Iterable[str]) -> dict[str, dict[int, int]]:
-        # Other trees' contents are left out, so that they cannot sway a score.
-        return {
-            term: live
-            for term, counts in self._snapshot.store.postings(terms).items()
-            if (live := {id_: times for id_, times in counts.items() if id_ in self._paths})
-        }
+    def _matches(self, found: Outlines, lines: Mapping[str, list[str]]) -> dict[str, list[Match]]:
+        pointed = self._pointers.lines
+        return {p: self._matcher.best(lines[p], found[p], pointed.get(p, [])) for p in found}
 
     def _rarity(self, term: str) -> float:
         return _inverse_frequency(len(self._postings.get(term, ())), len(self._paths))
 
-    def _blend(self, signals: Mapping[str, Scores]) -> Scores:
+    def _blend(self) -> Scores:
         total: defaultdict[str, float] = defaultdict(float)
-        for name, scores in signals.items():
+        for name, scores in self._signals.items():
             for path, score in scores.items():
                 total[path] += WEIGHTS[name] * score * self._priors[path]
         return total
@@ -142,14 +147,11 @@ class _Search:
                 scores[id_] += worth * times / (times + dampings[id_])
         return self._scaled({path: one for id_, one in scores.items() for path in self._paths[id_]})
 
-    def _definers(self, postings: Mapping[str, dict[int, int]], name: str) -> list[str]:
-        return [path for id_ in postings.get(defining(name), ()) for path in self._paths[id_]]
-
     def _weigh_names(self) -> Scores:
         """A name tells less when many files define it, or when its word is everywhere."""
         weights = {}
         for name, look in self._query.names.items():
-            if definers := self._definers(self._postings, name):
+            if definers := self._definers.get(name):
                 whole = terms_of(name.rpartition(".")[2])[-1:]
                 rarity = 1 if "." in name or not whole else self._rarity(whole[0]) / self._rarest
                 crowd = max(1, sum(self._priors[path] for path in definers))
@@ -159,7 +161,7 @@ class _Search:
     def _by_names(self) -> Scores:
         total: defaultdict[str, float] = defaultdict(float)
         for name, weight in self._names.items():
-            for path in self._definers(self._postings, name):
+            for path in self._definers[name]:
                 total[path] += weight
         return {path: 1 - exp(-1.5 * weight) for path, weight in total.items()}
 
@@ -183,19 +185,22 @@ class _Search:
                 scores[path] += share * asked[term] / enough * sqrt(rarity) / self._rarest
         return {path: min(1, score) for path, score in scores.items()}
 
-    def _by_use(self, best: Mapping[str, Match], lines: Mapping[str, list[str]]) -> Scores:
+    def _by_use(
+        self, index: Index, best: Mapping[str, Match], lines: Mapping[str, list[str]]
+    ) -> Scores:
         """Credit the files that define what the best passages use: a test leads to its subject."""
         referrers = strongest({path: one.score for path, one in best.items()}, REFERRERS)
         used = {
             path: sorted(set(WORD.findall(best[path].passage.text(lines[path]))))
             for path in referrers
         }
-        postings = self._look_up({defining(name) for names in used.values() for name in names})
+        wanted = {name for names in used.values() for name in names}
+        known = index.revisit(self._snapshot, lambda now: now.definers(wanted))
         scores: defaultdict[str, float] = defaultdict(float)
         for referrer, names in used.items():
             shares: Scores = {}
             for name in names:
-                definers = self._definers(postings, name)
+                definers = known.get(name, [])
                 # A single plain word is more often prose or a local than a reference.
                 distinct = "_" in name or not name.islower()
                 if distinct and len(definers) <= MAX_DEFINERS and referrer not in definers:
@@ -207,6 +212,11 @@ class _Search:
         # Files that fit by their path alone have passages that score nothing.
         enough = sum(list(referrers.values())[:3])
         return {path: min(1, score / enough) for path, score in scores.items()} if enough else {}
+
+
+def _outlines(snapshot: Snapshot, paths: Iterable[str]) -> Outlines:
+    files = snapshot.files
+    return {path: snapshot.store.definitions(files[path]) for path in paths if path in files}
 
 
 def _inverse_frequency(holders: int, total: int) -> float:

@@ -5,9 +5,10 @@ import os
 import sqlite3
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +16,7 @@ from workers.files.decoding import decode, split_lines
 from workers.files.inventory import MAX_SEARCHED_BYTES, list_files
 from workers.files.lookup import glob_matcher, is_private_key
 from workers.index.store import CODE, Content, Store
+from workers.index.terms import defining
 from workers.protocol.events import Progress
 from workers.toolkit.context import ToolContext
 
@@ -37,8 +39,35 @@ class Snapshot:
 
     root: str
     store: Store
+    """Only open during the `Index` call that gave this snapshot."""
     digests: dict[str, str]
     files: dict[str, Content]
+
+    @cached_property
+    def paths(self) -> dict[int, list[str]]:
+        """The files that have each content, by its id."""
+        paths = defaultdict(list)
+        for path, content in self.files.items():
+            paths[content.id].append(path)
+        return dict(paths)
+
+    def postings(self, terms: Iterable[str]) -> dict[str, dict[int, int]]:
+        # Other trees' contents are left out, so that they cannot sway a score.
+        return {
+            term: live
+            for term, counts in self.store.postings(terms).items()
+            if (live := {id_: times for id_, times in counts.items() if id_ in self.paths})
+        }
+
+    def definers(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """The files that define each name, for the names that have any."""
+        terms = {name: defining(name) for name in names}
+        postings = self.postings(terms.values())
+        return {
+            name: [path for id_ in postings[term] for path in self.paths[id_]]
+            for name, term in terms.items()
+            if term in postings
+        }
 
     def lines(self, path: str) -> list[str]:
         return split_lines(read_text(f"{self.root}/{path}") or "")
@@ -57,6 +86,15 @@ class Index:
         stamps = self._stamps()
         return CODE.use(self._context, lambda connection: work(self._update(connection, stamps)))
 
+    def revisit(self, earlier: Snapshot, work: Callable[[Snapshot], ValueT]) -> ValueT:
+        """Go on with a snapshot, less any content that another user has dropped meanwhile."""
+
+        def reopened(store: Store) -> Snapshot:
+            digests = {path: one for path, one in earlier.digests.items() if one in store.contents}
+            return self._snapshot(store, digests)
+
+        return CODE.use(self._context, lambda connection: work(reopened(Store(connection))))
+
     def _update(self, connection: sqlite3.Connection, stamps: dict[str, str]) -> Snapshot:
         store = Store(connection)
         rows = connection.execute("SELECT CAST(path AS BLOB), stamp, digest FROM files")
@@ -73,6 +111,9 @@ class Index:
             else:
                 _save(connection, stored, known)
         digests = {path: one.digest for path, one in known.items() if one.digest != _NOT_TEXT}
+        return self._snapshot(store, digests)
+
+    def _snapshot(self, store: Store, digests: dict[str, str]) -> Snapshot:
         files = {path: store.contents[digest] for path, digest in digests.items()}
         return Snapshot(self._root, store, digests, files)
 

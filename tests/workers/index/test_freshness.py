@@ -1,3 +1,4 @@
+import fcntl
 import os
 import random
 import shutil
@@ -140,3 +141,19 @@ def test_what_may_not_be_read_is_not_indexed(shop, found, home, tmp_path):
 
     assert found(shop, "walrus", options=ToolOptions(index={"exclude": ["old/"]})) == ["ok.py"]
     assert b"hunter" not in index_file(home).read_bytes()
+
+
+def test_the_index_is_free_while_files_are_read_and_may_even_go(shop, found, home, monkeypatch):
+    expected, read = found(shop, "reserve shop"), snapshot.Snapshot.lines
+
+    def read_beside_another_user(self, path):
+        [lock_file] = home.glob("index/*/code.lock")
+        with lock_file.open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock_file.with_suffix(".sqlite3").unlink(missing_ok=True)
+        return read(self, path)
+
+    monkeypatch.setattr(snapshot.Snapshot, "lines", read_beside_another_user)
+
+    assert len(expected) > 1
+    assert found(shop, "reserve shop") == expected
