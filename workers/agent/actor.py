@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import os
 import pickle
 import socket
@@ -15,6 +16,7 @@ import psutil
 
 from policies.capabilities import Capability, parse_grants
 from policies.errors import GangerError
+from policies.frozen import build_validators
 from policies.limits import output_chars
 from policies.roles import VERIFIER, select_tools
 from policies.secrets import without_secrets
@@ -98,6 +100,9 @@ class AgentActor:
         """Do now what would otherwise slow the first agent's start."""
         for tool in load_tools(BESIDE_FILES, parse_grants(["write,shell"])):
             _ = tool.spec
+        for module in ("workers.index.head_start", "tree_sitter"):
+            importlib.import_module(module)
+        build_validators()
 
     async def relay(self, call: bytes) -> bytes:
         """Serve a pickled call, which the warm cluster's host passes on unread."""
