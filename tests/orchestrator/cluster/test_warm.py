@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from orchestrator.cluster.warm.control import bring_down, bring_up
-from orchestrator.cluster.warm.record import find_warm_cluster, record_file
+from orchestrator.cluster.warm.record import find_warm_cluster, is_held, record_file
 from orchestrator.crew.events import AgentStarted
 from tests.support.command_line import Spawned, alive, ganger, wait_until
 from tests.support.model_server import calls, hangs, says
@@ -133,3 +133,15 @@ def test_a_bad_flag_is_refused(flag, shop):
     ran = ganger("up", flag)
     assert ran.code == 2
     assert flag.partition("=")[0] in ran.err
+
+
+def test_down_ends_a_host_that_is_still_starting_after_its_up_was_killed(home):
+    with Spawned("up", "--actors", "1") as up:
+        wait_until(lambda: is_held(home))
+        started = up.descendants()
+
+    assert ganger("down").code == 0
+
+    assert started
+    assert not is_held(home)
+    wait_until(lambda: not alive(started))
