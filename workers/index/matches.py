@@ -41,8 +41,6 @@ class Matcher:
         flags = any(name.startswith("--") for name in self._names)
 
         def standing(match: Match) -> float:
-            if not self._names and not pointed:
-                return match.score / top
             first, last, definition = match.passage
             heads = definition is not None and first <= definition.line <= last
             names = spellings(definition) if definition and heads else []

@@ -30,9 +30,7 @@ def passages(
     cut = []
     for owner, run in groupby(range(1, len(lines) + 1), lambda number: owners[number - 1]):
         filled = [number for number in run if lines[number - 1].strip()]
-        if 0 < len(filled) <= longest:
-            cut.append(Passage(filled[0], filled[-1], owner))
-        elif filled:
+        if filled:
             size = ceil(len(filled) / ceil(len(filled) / longest))
             pieces = (filled[at : at + size] for at in range(0, len(filled), size))
             cut += [Passage(piece[0], piece[-1], owner) for piece in pieces]
