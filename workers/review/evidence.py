@@ -1,0 +1,41 @@
+"""What code, and no model, has found out about a change."""
+
+from typing import Literal
+
+from policies.frozen import Frozen
+from policies.options.review import Severity
+
+Evidence = Literal["model", "static", "executed"]
+
+
+class Proof(Frozen):
+    """How to see a finding for oneself."""
+
+    command: str = ""
+    """Run from the repository's root, it shows the difference between the two versions."""
+    test: str = ""
+    """The id of the test, or the source of a reproduction that the repository does not hold."""
+    base_output: str = ""
+    head_output: str = ""
+
+
+class Observation(Frozen):
+    """A finding before it is given its quote and fingerprint."""
+
+    path: str
+    line: int
+    side: Literal["new", "old"] = "new"
+    severity: Severity
+    """Advice is `low`."""
+    title: str
+    body: str
+    evidence: Evidence
+    proof: Proof | None = None
+
+
+class Examination(Frozen):
+    observations: tuple[Observation, ...] = ()
+    checked: tuple[str, ...] = ()
+    """What was checked and how, as a phrase each, for the review's summary."""
+    unchecked: tuple[str, ...] = ()
+    """What was not, and why."""
