@@ -87,11 +87,18 @@ async def areview(
     diff: str | os.PathLike[str] | None = None,
     pr: int | None = None,
     fail_on: Literal["low", "medium", "high", "critical", "never"] | None = None,
+    gate: Literal["all", "proven"] | None = None,
+    prove: bool | None = None,
+    checks: str | Sequence[str] = (),
+    no_model: bool | None = None,
+    full: bool | None = None,
     post: bool = False,
     **options: Unpack[Options],
 ) -> ReviewResult:
     """Review the uncommitted changes, those since `base`, a `diff` file or a pull request."""
-    flags = settings_in(options, review={"fail_on": fail_on})
+    own: dict[str, object] = {"fail_on": fail_on, "gate": gate, "prove": prove, "full": full}
+    own |= {"checks": _several(checks) or None, "model": None if no_model is None else not no_model}
+    flags = settings_in(options, review=own)
     workspace = find_workspace(flags.get("workspace"))
     notices: list[str] = []
     file = None if diff is None else os.fspath(diff)

@@ -96,9 +96,22 @@ async def explore(
 
 @tool(Capability.READ, concurrent=True)
 async def review(
-    call: Call, base: str | None = None, head: str | None = None, background: bool = False
+    call: Call,
+    base: str | None = None,
+    head: str | None = None,
+    prove: bool = False,
+    checks: list[str] | None = None,
+    no_model: bool = False,
+    background: bool = False,
 ) -> Output:
-    """Review the uncommitted changes, or those since the git ref `base`."""
+    """Review the uncommitted changes, or those since the git ref `base`. `prove` runs both
+    versions, and needs the shell grant."""
+    # Here a model asks, and picks the commit whose config applies. So only the call can say prove.
+    if prove and Capability.SHELL not in call.place.context.files.grants:
+        raise ToolError("prove runs the change's code. The user can pass --allow shell.")
+    own: dict[str, object] = {"prove": prove}
+    own |= {"checks": checks} if checks else {}
+    own |= {"model": False} if no_model else {}
 
     def say(text: str) -> None:
         call.ticket.report(Notice(text=text))
@@ -107,7 +120,7 @@ async def review(
         call.place.context.files.root, say, base=base, head=head, follows_ci=False
     )
     job = Review(change=await in_thread(selection.find))
-    result = await call.perform(job, {}, background=background)
+    result = await call.perform(job, {"review": own}, background=background)
     assert isinstance(result, ReviewResult)
     return _output(result, render(result, "terminal"))
 

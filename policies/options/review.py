@@ -8,12 +8,23 @@ from policies.options.section import Harmless, Section
 
 Severity = Literal["low", "medium", "high", "critical"]
 Threshold = Literal["low", "medium", "high", "critical", "never"]
+Gate = Literal["all", "proven"]
 Format = Literal["terminal", "markdown", "json", "sarif", "github", "gitlab"]
 
 
 class ReviewOptions(Section):
     fail_on: Annotated[Threshold, Harmless] = "high"
     """The least severity of a finding that makes the review exit with 1."""
+    gate: Annotated[Gate, Harmless] = "all"
+    """Which findings can block. `proven` leaves out those that rest on a model's word."""
+    model: Annotated[bool, Harmless] = True
+    """Have a model read the change. Without one, the findings are code's alone."""
+    prove: bool = False
+    """Run the base and the change in the sandbox, and compare them."""
+    checks: tuple[str, ...] = ()
+    """The commands that `prove` runs, in place of those detected in the base."""
+    full: Annotated[bool, Harmless] = False
+    """Reuse nothing of a posted review."""
     confirm: Annotated[bool, Harmless] = False
     """Have a second reviewer try to refute each finding."""
     rules: Annotated[tuple[str, ...], Harmless] = ()

@@ -9,6 +9,7 @@ from orchestrator.jobs.review.findings import Finding
 from policies.limits import cut
 from workers.diffs.model import FileDiff
 from workers.review.claims import MAX_BODY_CHARS, Claim, rank
+from workers.review.evidence import Observation
 from workers.review.quotes import find_quote, readings, squeeze, unfenced
 
 _FRAME_MARGIN = 2
@@ -43,6 +44,25 @@ class Anchors:
                 claim = claim.model_copy(update={"quote": quote})
                 return _finding(claim, file, lines, side, changed, is_old=kind == 2)
         return None
+
+    def place(self, seen: Observation) -> Finding:
+        """What code has observed always counts, also on a line that cannot be shown."""
+        file, is_old = self._file(seen.path), seen.side == "old"
+        source = None if is_old else self._after(file)
+        side = dict(enumerate(source, 1)) if source else getattr(file, f"{seen.side}_side")()
+        line, shown = max(1, seen.line), side
+        if line not in side:
+            side = {line: ""}
+        words = seen.model_dump(include={"path", "line", "severity", "title", "body"})
+        claim = Claim(**words, quote="")
+        finding = _finding(claim, file, range(line, line + 1), side, set(), is_old=is_old)
+        # To waive one complaint about a line is not to waive what code shows there later.
+        mark = short_hash(finding.fingerprint, seen.evidence, seen.title)
+        known = {"evidence": seen.evidence, "proof": seen.proof}
+        frame = finding.frame if side is shown else ()
+        return finding.model_copy(
+            update={**known, "fingerprint": mark, "marks": (mark,), "frame": frame}
+        )
 
     def _file(self, named: str) -> FileDiff:
         path = posixpath.normpath(named)
@@ -89,7 +109,7 @@ def _finding(
 
 
 def _where_removed(file: FileDiff, old: int) -> int:
-    at = next(line.new for line in file.lines() if line.old == old and line.sign != "+")
+    at = next((line.new for line in file.lines() if line.old == old and line.sign != "+"), old)
     return at if at in file.new_side() else max(1, at - 1)
 
 
@@ -123,6 +143,24 @@ def merge(findings: Iterable[Finding]) -> list[Finding]:
         else:
             others.append(finding)
     return sorted((one for group in kept.values() for one in group), key=_order)
+
+
+def combine(observed: Iterable[Finding], claimed: Iterable[Finding]) -> list[Finding]:
+    """Code's findings, and the models' that say more. A model's word never raises code's grade."""
+    kept: dict[str, Finding] = {}
+    for finding in sorted(observed, key=_order):
+        kept.setdefault(finding.fingerprint, finding)
+    by_code, rest = list(kept.values()), []
+    for finding in claimed:
+        for at, known in enumerate(by_code):
+            if finding.overlaps(known) and rank(known.severity) >= rank(finding.severity):
+                if not _alike(known.title, finding.title):
+                    body = f"{known.body}\n\nA model adds: {finding.title}. {finding.body}"
+                    by_code[at] = known.model_copy(update={"body": body})
+                break
+        else:
+            rest.append(finding)
+    return sorted([*by_code, *rest], key=_order)
 
 
 def _order(finding: Finding) -> tuple[int, str, int, int, str]:

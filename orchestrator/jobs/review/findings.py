@@ -5,8 +5,9 @@ from typing import Literal
 from pydantic import Field
 
 from policies.frozen import Frozen
-from policies.options.review import Severity, Threshold
+from policies.options.review import Gate, Severity, Threshold
 from workers.review.claims import Claim, rank
+from workers.review.evidence import Evidence, Proof
 from workers.text.wording import counted
 
 
@@ -16,7 +17,7 @@ class Omission(Frozen):
 
 
 class Finding(Frozen):
-    """A claim whose quote was found. `line` to `end_line` are the lines that hold it."""
+    """A claim whose quote was found, or what code has observed, on `line` to `end_line`."""
 
     path: str
     line: int
@@ -40,6 +41,12 @@ class Finding(Frozen):
     """A fingerprint for each of its lines."""
     frame: tuple[tuple[int, str], ...] = ()
     """Its lines and their neighbours, numbered."""
+    evidence: Evidence = "model"
+    proof: Proof | None = None
+
+    @property
+    def proven(self) -> bool:
+        return self.evidence != "model"
 
     @property
     def place(self) -> str:
@@ -57,6 +64,9 @@ class Refuted(Frozen):
 
 class Assessment(Frozen):
     fail_on: Threshold = "high"
+    gate: Gate = "all"
+    summary: str = ""
+    """Plain text: a line each for the change, what was checked and how, and what was not."""
     changed_files: int = 0
     findings: tuple[Finding, ...] = ()
     unanchored: tuple[Claim, ...] = ()
@@ -65,7 +75,8 @@ class Assessment(Frozen):
     skipped: tuple[Omission, ...] = ()
 
     def blocks(self, finding: Finding) -> bool:
-        return not finding.resolved and rank(finding.severity) >= rank(self.fail_on)
+        counts = not finding.resolved and (finding.proven or self.gate == "all")
+        return counts and rank(finding.severity) >= rank(self.fail_on)
 
     def blocking(self) -> int:
         return sum(map(self.blocks, self.findings))
@@ -76,7 +87,10 @@ class Assessment(Frozen):
         unread = len({one.path for one in self.unreviewed})
         found = counted(len(self.findings), "finding") if self.findings else "No findings"
         if self.findings and self.fail_on != "never":
-            found += f", {self.blocking()} blocking ({self.fail_on} or above),"
+            proven = "proven, and " * (self.gate == "proven")
+            found += f", {self.blocking()} blocking ({proven}{self.fail_on} or above),"
+        if {one.path for one in self.unreviewed} == {"."}:
+            return f"Incomplete: the change is not fully reviewed. {found} so far."
         if unread:
             return f"Incomplete: {counted(unread, 'file')} not fully reviewed. {found} in the rest."
         return f"{found} in {counted(self.changed_files - len(self.skipped), 'reviewed file')}."

@@ -26,6 +26,7 @@ from orchestrator.jobs.review.panel import ROLE, Panel
 from orchestrator.jobs.review.planning import Plan, divide, part_chars
 from orchestrator.jobs.review.pull_request import Posting
 from orchestrator.jobs.review.skipping import SkipRules
+from orchestrator.jobs.review.summary import describe
 from orchestrator.journal.result import Result
 from policies.capabilities import Capability
 from policies.errors import GangerError, UsageError
@@ -73,6 +74,8 @@ class Review(Job):
             before = {name: versions.before(name) for name in _CONFIG_FILES}
         encoded = {name: text.encode() for name, text in before.items() if text is not None}
         settings = load_settings(flags, project_file=encoded.get)
+        if flags.get("review", {}).get("checks") and not settings.review.prove:
+            raise UsageError("--check names what --prove runs, so add --prove.")
         if any(file.path == "ganger.toml" for file in files):
             notice = "The change edits ganger.toml, so the version before it applies."
             return settings.model_copy(update={"notices": (*settings.notices, notice)})
@@ -86,13 +89,19 @@ class Review(Job):
             rules = SkipRules(versions.before, options.skip)
             plan = await in_thread(lambda: Plan(files, rules, secrets=secrets))
             plan.unreviewed += self.change.missing
-            ledger = progress.ledger = Ledger(plan, len(files), options.fail_on)
+            ledger = progress.ledger = Ledger(plan, len(files), options.fail_on, options.gate)
+            ledger.summary.change = describe(self.change.title, files)
+            if options.prove and files:
+                ledger.owed["--prove"] = None
             if self.post and self.change.pull:
                 progress.posting = Posting(self.change.pull, ledger, run)
             # A finding shows the lines around its quote, so a guess must not anchor in a secret.
             shown = (file for file in files if secrets or not file.may_hold_secrets)
             async with progress.posting.around_review() if progress.posting else nullcontext():
-                if plan.readable:
+                if not options.model:
+                    ledger.pending = {}
+                    ledger.summary.unchecked.append("no model read the change")
+                elif plan.readable:
                     await self._examine(run, ledger, versions, Anchors(shown, versions.after))
 
     async def _examine(

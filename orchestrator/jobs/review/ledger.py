@@ -3,15 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from orchestrator.jobs.review.anchoring import merge
+from orchestrator.jobs.review.anchoring import combine, merge
 from orchestrator.jobs.review.excerpts import Excerpt
 from orchestrator.jobs.review.findings import Assessment, Finding, Omission, Refuted
 from orchestrator.jobs.review.planning import Plan
 from orchestrator.jobs.review.posting.earlier import Earlier
 from orchestrator.jobs.review.posting.markers import Results
-from policies.options.review import Threshold
+from orchestrator.jobs.review.summary import Summary
+from policies.options.review import Gate, Threshold
 from workers.protocol.reports import Report
 from workers.review.claims import Claim
+from workers.review.evidence import Proof
 
 
 @dataclass
@@ -19,10 +21,18 @@ class Ledger:
     plan: Plan
     changed_files: int
     fail_on: Threshold
+    gate: Gate = "all"
+    summary: Summary = field(default_factory=Summary)
     earlier: Earlier = field(default_factory=Earlier)
     pending: dict[Excerpt, str | None] | None = None
     """The excerpts that no reviewer has finished, each with the reason once there is one."""
     findings: list[Finding] = field(default_factory=list)
+    observed: list[Finding] = field(default_factory=list)
+    """What code has found."""
+    proofs: dict[str, Proof] = field(default_factory=dict)
+    """The reproductions of models' findings, by fingerprint."""
+    owed: dict[str, str | None] = field(default_factory=dict)
+    """The evidence that was asked for and is not there, each with the reason once there is one."""
     unanchored: list[Claim] = field(default_factory=list)
     refuted: list[Refuted] = field(default_factory=list)
     results: Results = field(default_factory=dict)
@@ -38,6 +48,16 @@ class Ledger:
             else:
                 self.pending[excerpt] = why_unread
 
+    def standing(self) -> list[Finding]:
+        """Every finding so far, gravest first."""
+        claimed = (
+            one.model_copy(update={"evidence": "executed", "proof": proof})
+            if (proof := self.proofs.get(one.fingerprint))
+            else one
+            for one in merge(self.findings)
+        )
+        return [*map(self.earlier.settle, combine(self.observed, claimed))]
+
     def assessment(self, stopped: str | None = None) -> Assessment:
         unread = (
             [(file.path, None) for file in self.plan.readable]
@@ -47,12 +67,19 @@ class Ledger:
         omissions = [
             Omission(path=path, why=why or stopped or "not reached") for path, why in unread
         ]
+        omissions += [
+            Omission(path=".", why=f"{what}: {why or stopped or 'not reached'}")
+            for what, why in self.owed.items()
+        ]
+        unreviewed = tuple(dict.fromkeys([*omissions, *self.plan.unreviewed]))
         return Assessment(
+            gate=self.gate,
+            summary=self.summary.text(unreviewed, self.plan.skipped),
             fail_on=self.fail_on,
             changed_files=self.changed_files,
-            findings=tuple(map(self.earlier.settle, merge(self.findings))),
+            findings=tuple(self.standing()),
             unanchored=tuple(dict.fromkeys(self.unanchored)),
             refuted=tuple(self.refuted),
-            unreviewed=tuple(dict.fromkeys([*omissions, *self.plan.unreviewed])),
+            unreviewed=unreviewed,
             skipped=tuple(self.plan.skipped),
         )

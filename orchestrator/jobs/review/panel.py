@@ -52,7 +52,7 @@ class Panel:
 
     def reuse(self, excerpts: list[Excerpt]) -> list[Excerpt]:
         """Take over the results of a posted or interrupted review. Returns what has none."""
-        known = dict(self.ledger.earlier.results)
+        known = {} if self.run.settings.review.full else dict(self.ledger.earlier.results)
         for event in self.run.journal.events(self.run.id, PartReviewed):
             known |= event.results
         fresh, twins = [], Counter[str]()
