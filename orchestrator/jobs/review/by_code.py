@@ -1,0 +1,102 @@
+"""Findings by code: both versions of the project are laid out, and nothing of them is run."""
+
+import os
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from orchestrator.current_run import Run
+from orchestrator.jobs.review.input.blobs import Blobs
+from orchestrator.jobs.review.input.change import Change
+from orchestrator.jobs.review.input.versions import Versions, _patched
+from orchestrator.jobs.review.skipping import SkipRules
+from policies.capabilities import Capability
+from policies.secrets import is_secret_file
+from workers.diffs.model import SYMLINK_MODE, FileDiff
+from workers.git.inventory import MAX_SEARCHED_BYTES, list_files
+from workers.git.running import NO_REMOTES, Git
+from workers.processes.threads import in_thread
+from workers.review.evidence import Examination
+from workers.review.static import examining
+from workers.review.static.comparison import Comparison, Edit
+
+
+async def examine(
+    run: Run, change: Change, files: list[FileDiff], versions: Versions
+) -> Examination:
+    secrets, skip = Capability.SECRETS in run.settings.grants, run.settings.review.skip
+    return await in_thread(
+        lambda: examine_in(run.workspace, change, files, versions, skip, secrets=secrets)
+    )
+
+
+def examine_in(
+    workspace: Path,
+    change: Change,
+    files: list[FileDiff],
+    versions: Versions,
+    skip: Iterable[str] = (),
+    *,
+    secrets: bool = False,
+) -> Examination:
+    rules = SkipRules(versions.before, skip)
+    edits = [
+        Edit(file, None, None, skipped=True)
+        if file.may_hold_secrets and not secrets
+        else Edit(file, *_texts(file, versions), skipped=bool(rules.why(file)))
+        for file in files
+    ]
+    with closing(_Files(workspace, change, secrets=secrets)) as project:
+        return examining.examine(Comparison(edits, project.listing, project.read))
+
+
+def _texts(file: FileDiff, versions: Versions) -> tuple[str | None, str | None]:
+    """The old text is the new one less the diff, since the base may have moved on."""
+    if file.binary or file.absent or file.submodule:
+        return None, None
+    if SYMLINK_MODE in (file.old_mode, file.new_mode):
+        return None, None
+    if file.status == "added":
+        return None, _joined(file.new_side().values())
+    if file.status == "deleted":
+        return _joined(file.old_side().values()), None
+    if (lines := versions.after(file)) is None:
+        return None, None
+    return _joined(_patched(lines, file, "+")), _joined(lines)
+
+
+def _joined(lines: Iterable[str]) -> str:
+    return "\n".join([*lines, ""]).removeprefix("\ufeff")
+
+
+class _Files:
+    """Those of the change's head, which is a commit or else the workspace."""
+
+    def __init__(self, workspace: Path, change: Change, *, secrets: bool) -> None:
+        self._git, self._change, self._secrets = Git(workspace.resolve()), change, secrets
+        self._blobs = Blobs(self._git, [])
+
+    def listing(self) -> list[str]:
+        if self._change.base_files is not None:
+            # The diff came from the forge, and what lies here may be any version.
+            return []
+        if not self._change.head:
+            return list_files(self._git, secrets=True)
+        names = self._git.run("ls-tree", "-rz", "--name-only", self._change.head, env=NO_REMOTES)
+        return os.fsdecode(names).split("\0")[:-1]
+
+    def read(self, path: str) -> bytes | None:
+        if is_secret_file(path) and not self._secrets:
+            return None
+        if self._change.head:
+            return self._blobs.read(self._change.head, path)
+        file = self._git.folder / path
+        with suppress(OSError):
+            # A link may lead out of the workspace, or to a secret.
+            plain = os.path.realpath(file) == str(file) and file.is_file()
+            if plain and file.stat().st_size <= MAX_SEARCHED_BYTES:
+                return file.read_bytes()
+        return None
+
+    def close(self) -> None:
+        self._blobs.close()

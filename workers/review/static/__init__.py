@@ -1,0 +1,1 @@
+"""Findings by code: what a change certainly breaks, seen without running any of it."""

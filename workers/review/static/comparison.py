@@ -1,0 +1,122 @@
+"""A project before and after a change. The files that it leaves alone are read once, for both."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from workers.diffs.model import FileDiff
+from workers.text.decoding import decode
+
+_FEW_NAMES = 40
+_WORD_BYTES = re.compile(rb"[\w$\x80-\xff]")
+_APART = bytes(one if _WORD_BYTES.match(bytes([one])) else 32 for one in range(256))
+_SAMPLES = re.compile(
+    r"(^|/)(_*(test_?)?(fixtures?|data|cases|inputs?|resources|snapshots?|samples?)_*"
+    r"|[\w-]*(templates?|[_-]fixtures?)|test-data|golden|corpus|baselines|skeleton|snippets"
+    r"|node_modules|_?vendor(ed)?|third_party)/|\{\{"
+    r"|(^|/)(tests?|specs?|__tests__)/(.*[/_.-])?(invalid|broken|bad|malformed|syntax_?errors?)",
+    re.IGNORECASE,
+)
+
+
+def is_sample(path: str) -> bool:
+    """Fixtures, templates and copies of others' code, which may be broken on purpose."""
+    return bool(_SAMPLES.search(path))
+
+
+@dataclass
+class Edit:
+    """A changed file. A side's text is None if it has no such file, or that cannot be read."""
+
+    diff: FileDiff
+    before: str | None
+    after: str | None
+    skipped: bool = False
+    """Whether the review leaves it out. What it defines still counts."""
+
+    @property
+    def path(self) -> str:
+        return self.diff.path
+
+    @cached_property
+    def added(self) -> dict[int, str]:
+        return {line.new: line.text for line in self.diff.lines() if line.sign == "+"}
+
+    @cached_property
+    def removed(self) -> dict[int, str]:
+        return {line.old: line.text for line in self.diff.lines() if line.sign == "-"}
+
+
+class Version:
+    """The `Sources` of one side. `paths` also has what cannot be read, such as a submodule."""
+
+    def __init__(
+        self,
+        paths: frozenset[str],
+        own: Mapping[str, str | None],
+        read: Callable[[str], bytes | None],
+    ) -> None:
+        self.paths, self._own, self._read = paths, own, read
+
+    def is_readable(self, path: str) -> bool:
+        if path in self._own:
+            return self._own[path] is not None
+        return path in self.paths and self._read(path) is not None
+
+    def text(self, path: str) -> str:
+        if path in self._own or path not in self.paths:
+            return self._own.get(path) or ""
+        return decode(self._read(path) or b"") or ""
+
+    def holding(self, names: Collection[str], paths: Iterable[str]) -> dict[str, set[str]]:
+        """Which of these words each file has, for the files that have any."""
+        wanted, found = {name.encode(errors="replace"): name for name in names}, {}
+        for path in paths if names else ():
+            own = self._own.get(path)
+            data = (own or "").encode(errors="replace") if path in self._own else self._read(path)
+            if data and (len(wanted) > _FEW_NAMES or any(one in data for one in wanted)):
+                words = wanted.keys() & data.translate(_APART).split()
+                found[path] = {wanted[one] for one in words}
+        return {path: words for path, words in found.items() if words}
+
+    def mentioning(self, name: str) -> list[str]:
+        return list(self.holding([name], sorted(self.paths)))
+
+    def defining(self, name: str) -> list[str]:
+        return self.mentioning(name)
+
+
+class Comparison:
+    def __init__(
+        self,
+        edits: list[Edit],
+        listing: Callable[[], Iterable[str]],
+        read: Callable[[str], bytes | None],
+    ) -> None:
+        """`listing` and `read` give the project's files on either side of the change."""
+        self.edits, self._listing, self._read = edits, listing, cache(read)
+        self.by_path = {one.path: one for one in edits}
+
+    @cached_property
+    def examined(self) -> list[Edit]:
+        return [one for one in self.edits if not (one.skipped or is_sample(one.path))]
+
+    @cached_property
+    def before(self) -> Version:
+        old = (one for one in self.edits if one.diff.status not in ("added", "copied"))
+        own = {one.diff.old_path: one.before for one in old}
+        return Version(self._untouched.union(own), own, self._read)
+
+    @cached_property
+    def after(self) -> Version:
+        own = {one.path: one.after for one in self.edits if one.diff.status != "deleted"}
+        return Version(self._untouched.union(own), own, self._read)
+
+    def old_path(self, path: str) -> str:
+        return self.by_path[path].diff.old_path if path in self.by_path else path
+
+    @cached_property
+    def _untouched(self) -> frozenset[str]:
+        moved = (one.diff.old_path for one in self.edits if one.diff.status == "renamed")
+        return frozenset(self._listing()).difference(self.by_path, moved)
