@@ -13,6 +13,7 @@ from orchestrator.config.loading import load_settings
 from orchestrator.config.settings import Settings
 from orchestrator.current_run import Run
 from orchestrator.jobs.job import Job
+from orchestrator.jobs.review import by_code
 from orchestrator.jobs.review.anchoring import Anchors
 from orchestrator.jobs.review.briefing import Briefing
 from orchestrator.jobs.review.findings import Assessment, Omission
@@ -37,6 +38,7 @@ from workers.protocol.events import Notice
 from workers.text.wording import counted
 
 FINDINGS = 1
+_BY_CODE = "the checks by code"
 _CONFIG_FILES = ("ganger.toml", "pyproject.toml")
 
 
@@ -91,20 +93,28 @@ class Review(Job):
             plan.unreviewed += self.change.missing
             ledger = progress.ledger = Ledger(plan, len(files), options.fail_on, options.gate)
             ledger.summary.change = describe(self.change.title, files)
+            if files:
+                ledger.owed[_BY_CODE] = None
             if options.prove and files:
                 ledger.owed["--prove"] = None
             if self.post and self.change.pull:
                 progress.posting = Posting(self.change.pull, ledger, run)
             # A finding shows the lines around its quote, so a guess must not anchor in a secret.
             shown = (file for file in files if secrets or not file.may_hold_secrets)
+            anchors = Anchors(shown, versions.after)
+            if not options.model:
+                ledger.pending = {}
+                ledger.summary.unchecked.append("no model read the change")
             async with progress.posting.around_review() if progress.posting else nullcontext():
-                if not options.model:
-                    ledger.pending = {}
-                    ledger.summary.unchecked.append("no model read the change")
-                elif plan.readable:
-                    await self._examine(run, ledger, versions, Anchors(shown, versions.after))
+                if files:
+                    ledger.observe(
+                        await by_code.examine(run, self.change, files, versions), anchors
+                    )
+                    del ledger.owed[_BY_CODE]
+                if options.model and plan.readable:
+                    await self._ask_reviewers(run, ledger, versions, anchors)
 
-    async def _examine(
+    async def _ask_reviewers(
         self, run: Run, ledger: Ledger, versions: Versions, anchors: Anchors
     ) -> None:
         profile, options = await run.gate.profile(ROLE), run.settings.review
@@ -123,6 +133,9 @@ class Review(Job):
             run.crew.warm_up()
             source = await in_thread(lambda: source_for(self.change, run.settings))
             await panel.review(divide(fresh, limit), source, run.settings.parallel or profile.slots)
+        read = {one.file.path for one in excerpts} - {one.file.path for one in ledger.pending}
+        if read:
+            ledger.summary.checked.append(f"{profile.name} read {counted(len(read), 'file')}")
 
     def result(self, run: Run, base: Result) -> Result:
         ledger, posting = self._progress.ledger, self._progress.posting

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from orchestrator.jobs.review.anchoring import combine, merge
+from orchestrator.jobs.review.anchoring import Anchors, combine, merge
 from orchestrator.jobs.review.excerpts import Excerpt
 from orchestrator.jobs.review.findings import Assessment, Finding, Omission, Refuted
 from orchestrator.jobs.review.planning import Plan
@@ -13,7 +13,7 @@ from orchestrator.jobs.review.summary import Summary
 from policies.options.review import Gate, Threshold
 from workers.protocol.reports import Report
 from workers.review.claims import Claim
-from workers.review.evidence import Proof
+from workers.review.evidence import Examination, Proof
 
 
 @dataclass
@@ -39,6 +39,12 @@ class Ledger:
     """What a later run may reuse."""
     failure: Report | None = None
     """The report of the first reviewer that did not finish."""
+
+    def observe(self, examination: Examination, anchors: Anchors) -> None:
+        """Enter what code has found, and what it did and did not check."""
+        self.observed += map(anchors.place, examination.observations)
+        self.summary.checked += examination.checked
+        self.summary.unchecked += examination.unchecked
 
     def close(self, excerpts: Iterable[Excerpt], why_unread: str | None = None) -> None:
         assert self.pending is not None

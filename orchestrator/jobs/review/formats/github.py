@@ -6,6 +6,7 @@ from pathlib import Path
 from orchestrator.displays.safe_text import one_line, printable
 from orchestrator.jobs.review.findings import Assessment
 from orchestrator.jobs.review.formats.markdown import document
+from orchestrator.jobs.review.formats.proofs import explanation, notes
 
 # GitHub drops a summary of more than 1 MiB, and a character can take four bytes.
 _SUMMARY_CHARS = 250_000
@@ -19,9 +20,9 @@ def annotations(assessment: Assessment) -> str:
             "error" if assessment.blocks(finding) else "notice" if finding.resolved else "warning"
         )
         last = finding.end_line if finding.side == "new" else finding.head_line
-        title = f"{finding.severity}: {one_line(finding.title)}"
+        title = f"{finding.severity}: {one_line(finding.title)}{notes(finding)}"
         where = {"file": finding.path, "line": finding.head_line, "endLine": last, "title": title}
-        lines.append(_command(level, finding.body or finding.title, where))
+        lines.append(_command(level, explanation(finding) or finding.title, where))
     for omission in assessment.unreviewed:
         where = {"file": omission.path, "title": "Not reviewed"}
         lines.append(_command("warning", omission.why, where))

@@ -4,6 +4,7 @@ from orchestrator.displays.safe_text import one_line
 from orchestrator.jobs.review.excerpts import short_hash
 from orchestrator.jobs.review.findings import Assessment
 from orchestrator.jobs.review.formats.escaping import as_json
+from orchestrator.jobs.review.formats.proofs import explanation, notes
 
 _SEVERITIES = {"low": "minor", "medium": "major", "high": "critical", "critical": "blocker"}
 
@@ -11,7 +12,7 @@ _SEVERITIES = {"low": "minor", "medium": "major", "high": "critical", "critical"
 def code_quality(assessment: Assessment) -> str:
     found = [
         {
-            "description": one_line(f"{finding.title}: {finding.body}"),
+            "description": one_line(f"{finding.title}{notes(finding)}: {explanation(finding)}"),
             "check_name": "ganger/review",
             "fingerprint": finding.fingerprint,
             "severity": _SEVERITIES[finding.severity],

@@ -6,6 +6,7 @@ from orchestrator.displays.safe_text import one_line, printable
 from orchestrator.jobs.review.findings import Assessment, Finding
 from orchestrator.jobs.review.formats.escaping import code_span, fenced, markdown
 from orchestrator.jobs.review.formats.lists import side_lists
+from orchestrator.jobs.review.formats.proofs import exhibits, notes
 from orchestrator.jobs.review.formats.terminal import frame
 from workers.text.wording import counted
 
@@ -28,17 +29,17 @@ def document(assessment: Assessment, limit: int | None = None, inline: Container
 
 def comment(finding: Finding) -> str:
     """A finding as it stands under its own lines."""
-    text = (
-        f"**{finding.severity}: {markdown(one_line(finding.title))}**\n\n{markdown(finding.body)}"
-    )
+    title = f"**{finding.severity}: {markdown(one_line(finding.title))}**{notes(finding)}"
+    text = "\n\n".join([title, markdown(finding.body), *_proof(finding)])
     return f"{text}\n\n{fenced(finding.suggestion, 'suggestion')}" if finding.suggestion else text
 
 
 def _blocks(assessment: Assessment, inline: Container[str]) -> Iterator[str]:
     yield f"## ganger review\n\n{assessment.headline()}\n"
+    if assessment.summary:
+        yield "\n" + "".join(f"- {markdown(row)}\n" for row in assessment.summary.split("\n"))
     for finding in assessment.findings:
-        note = " (resolved)" if finding.resolved else ""
-        title = f"{code_span(finding.place)} {markdown(one_line(finding.title))}{note}"
+        title = f"{code_span(finding.place)} {markdown(one_line(finding.title))}{notes(finding)}"
         if finding.fingerprint in inline:
             yield f"\n- **{finding.severity}** {title}\n"
         else:
@@ -49,8 +50,13 @@ def _blocks(assessment: Assessment, inline: Container[str]) -> Iterator[str]:
             yield f"- {code_span(place)}: {markdown(one_line(why))}\n"
 
 
+def _proof(finding: Finding) -> list[str]:
+    return [f"{label}:\n\n{fenced(printable(shown))}" for label, shown in exhibits(finding)]
+
+
 def _details(finding: Finding) -> str:
-    parts = [fenced(frame(finding)), markdown(finding.body)]
+    parts = [fenced(frame(finding))] if finding.frame else []
+    parts += [markdown(finding.body), *_proof(finding)]
     if finding.suggestion:
         sides = (("-", finding.quote), ("+", finding.suggestion))
         lines = (sign + line for sign, code in sides for line in code.split("\n"))

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from orchestrator.jobs.review.findings import Assessment, Finding, Omission
 from orchestrator.jobs.review.formats.escaping import as_json, markdown
+from orchestrator.jobs.review.formats.proofs import explanation
 from policies.options.review import Severity
 
 MAX_RESULTS = 5_000
@@ -28,6 +29,7 @@ def sarif(assessment: Assessment) -> str:
         "invocations": [
             {"executionSuccessful": not assessment.unreviewed, "toolExecutionNotifications": notes}
         ],
+        "properties": {"summary": assessment.summary},
         "results": [_result(finding) for finding in assessment.findings[:MAX_RESULTS]],
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -38,7 +40,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     region: dict[str, Any] = {"startLine": finding.head_line}
     if finding.side == "new":
         region |= {"endLine": finding.end_line, "snippet": {"text": finding.quote}}
-    text = f"{finding.title}\n\n{finding.body}".strip()
+    text = f"{finding.title}\n\n{explanation(finding)}".strip()
     # In a SARIF message, braces mark placeholders.
     text = text.replace("{", "{{").replace("}", "}}")
     result = {
@@ -48,6 +50,7 @@ def _result(finding: Finding) -> dict[str, Any]:
         "message": {"text": text.replace("](", "\\]("), "markdown": markdown(text)},
         "locations": [{"physicalLocation": {**_artifact(finding.path), "region": region}}],
         "partialFingerprints": {"gangerQuotedLine/v1": finding.fingerprint},
+        "properties": finding.model_dump(include={"evidence", "proof"}, exclude_none=True),
     }
     if finding.resolved:
         result["suppressions"] = [{"kind": "external", "justification": "Resolved in review"}]

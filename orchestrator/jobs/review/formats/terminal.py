@@ -5,6 +5,7 @@ from rich.text import Text
 from orchestrator.displays.safe_text import one_line, printable
 from orchestrator.jobs.review.findings import Assessment, Finding
 from orchestrator.jobs.review.formats.lists import side_lists
+from orchestrator.jobs.review.formats.proofs import exhibits, notes
 
 _STYLES = {"low": "cyan", "medium": "yellow", "high": "red", "critical": "bold red"}
 _FRAME_CHARS = 200
@@ -17,6 +18,7 @@ def terminal(assessment: Assessment) -> Text:
     for title, rows in side_lists(assessment):
         text.append(f"{title}\n", "bold")
         text.append("".join(f"  - {one_line(f'{place}: {why}')}\n" for place, why in rows) + "\n")
+    text.append(_indented(assessment.summary, ""))
     return text.append(assessment.headline(), "bold")
 
 
@@ -25,9 +27,11 @@ def _finding(finding: Finding) -> Text:
     text.append(finding.severity, _STYLES[finding.severity])
     text.append(f" {one_line(finding.place)} ")
     text.append(one_line(finding.title), "bold")
-    text.append(" (resolved)\n" if finding.resolved else "\n")
-    text.append(frame(finding) + "\n", "dim")
+    text.append(notes(finding) + "\n")
+    text.append(_indented(frame(finding), ""), "dim")
     text.append(_indented(finding.body, "  "))
+    for label, shown in exhibits(finding):
+        text.append(f"  {label}:\n{_indented(shown, '    ')}")
     if finding.suggestion:
         text.append("  Suggestion:\n" + _indented(finding.suggestion, "  + "), "green")
     return text.append("\n")

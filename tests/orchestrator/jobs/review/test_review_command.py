@@ -212,3 +212,27 @@ def test_a_second_reviewer_who_wavers_refutes_nothing(review, server, wavering):
     first = reports(OVERWRITTEN)
     server.script(lambda asked: says(wavering) if "Claim about" in asked.task else first(asked))
     assert review("--base=main", "--confirm").code == 1
+
+
+CONFLICT = {"notes.py": "<<<<<<< HEAD\na = 1\n=======\na = 2\n>>>>>>> other\n"}
+
+
+def test_code_finds_without_a_model_and_says_how_to_see_it(review, server, commit):
+    commit(CONFLICT)
+    ran = review("--base=main", "--no-model", "--json")
+    found = ran.json["findings"][0]
+    assert (ran.code, found["path"], found["evidence"]) == (1, "notes.py", "static")
+    assert "conflict markers" in ran.json["summary"]
+    assert "Not checked: no model read the change" in ran.json["summary"]
+    for name in ("terminal", "markdown", "sarif", "github", "gitlab"):
+        shown = review("--base=main", "--no-model", f"--format={name}").out
+        assert found["proof"]["command"] in shown
+    assert server.requests == []
+
+
+def test_the_proven_gate_lets_a_models_word_pass(review, server, commit):
+    server.script(reports(OVERWRITTEN))
+    ran = review("--base=main", "--gate=proven", "--json")
+    assert (ran.code, [one["evidence"] for one in ran.json["findings"]]) == (0, ["model"])
+    commit(CONFLICT)
+    assert review("--base=main", "--gate=proven").code == 1
