@@ -31,9 +31,9 @@ class Touched(Frozen):
 
 
 async def assess(
-    context: ToolContext, rules: Rules, before: Verdict, touched: Touched | None, *, once: bool
+    context: ToolContext, rules: Rules, before: Verdict, touched: Touched, *, once: bool
 ) -> Verdict:
-    """Without `touched`, every test is run. `once` is for parts that were each confirmed."""
+    """Without `touched` paths, every test is run. With `once`, a green is to be confirmed later."""
     checker = Checker(context, strict=True)
     context.service(Terms).allows = rules.tolerance.allows
     seal = Seal(context.root, checker.places.files, rules.protection)
@@ -46,7 +46,7 @@ async def assess(
         return tuple([await checker.run(check) for check in rules.checks])
 
     verdict = None
-    if touched and any(map(is_slow, before.results)):
+    if touched.paths and any(map(is_slow, before.results)):
         verdict = await _by_parts(context, checker, rules, before, touched)
     if verdict is None or verdict.to_repair().green:
         verdict = await settle(run, rules, before, confirm=not once)
@@ -55,7 +55,7 @@ async def assess(
         foul = f"running the checks changed the protected file {rewritten[0]}"
     elif verdict.green and not once:
         foul = await _trip(context, checker, rules, verdict)
-    if touched and touched.old_tests and not foul:
+    if touched.old_tests and not (foul or once):
         adds = not touched.old_tests.keys().isdisjoint(touched.paths)
         if verdict.green or (adds and compare(before, verdict, rules.protection).keeps):
             foul = await _leans_on_new_tests(context, checker, rules, verdict, touched.old_tests)

@@ -8,7 +8,6 @@ from workers.checks.running import Checker
 from workers.fixing.expected_tests import expected_tests
 from workers.fixing.progress import harm_to_tests, new_items
 from workers.fixing.shortcuts import is_slow, run_part
-from workers.fixing.tracing import with_leads
 from workers.fixing.verdict import ExpectedTests, Rules, Verdict, is_blocked, is_named, judge
 from workers.runners.results import CheckResult, Failure, shape
 from workers.runners.toolchain import Selection
@@ -66,7 +65,6 @@ async def hear(
     if objections:
         return Hearing(objection=objections[0], rules=rules, verdict=verdict)
     said = [line for r in results for one in _failures(r, tests) for line in one.lines]
-    verdict = await with_leads(context, checker, rules.protection, verdict)
     return Hearing(
         rules=rules, verdict=verdict, tests=tuple(tests), failure="\n".join(said[-_SHOWN_LINES:])
     )

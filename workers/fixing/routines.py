@@ -74,7 +74,7 @@ class Judge(Routine[Verdict]):
     uses_model: ClassVar[bool] = False
     rules: Rules
     before: Verdict
-    touched: Touched | None
+    touched: Touched
     once: bool = False
     provisions: Provisions
 

@@ -98,6 +98,8 @@ class LaneOpened(LaneEvent):
     """The lane starts, or starts again, from the branch as it is now."""
 
     kind = "fix_lane"
+    defers: bool = False
+    """Whether it leaves the confirming of a green to its merge, which other lanes may share."""
 
 
 class PartsPlanned(LaneEvent):

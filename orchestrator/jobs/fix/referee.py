@@ -82,10 +82,11 @@ class Referee:
     async def judge(self, proposal: Proposal, task: str, before: Verdict | None = None) -> Ruling:
         """`before` is the verdict to compare with, if that is not the run's present one."""
         state = self._state
-        old = await to_the_end(lambda: old_tests(self.store, proposal.tree, state.rules.protection))
-        touched = Touched(paths=proposal.files, names=proposal.names, old_tests=old)
+        touched = Touched(paths=proposal.files, names=proposal.names)
         try:
-            verdict = await self._verdict(proposal.tree, task, before or state.verdict, touched)
+            verdict = await self.verdict_on(
+                proposal.tree, task, before or state.verdict, state.rules, touched
+            )
         except GangerError as error:
             why = one_line(f"the checks could not be run: {error}", _REASON_CHARS)
             return Ruling(Step(kind="none", why=why), blocked=why * (NOT_INSTALLED in why))
@@ -98,13 +99,10 @@ class Referee:
 
     async def run_whole_suite(self) -> None:
         state = self._state
-        verdict = await self._verdict(state.tree, "Run the whole suite", state.verdict, None)
+        verdict = await self.verdict_on(
+            state.tree, "Run the whole suite", state.verdict, state.rules, Touched()
+        )
         self.record(WholeSuiteRun(verdict=verdict))
-
-    async def judge_merge(self, tree: str, rules: Rules, before: Verdict) -> Verdict:
-        provisions = await self.provisions(tree)
-        judge = Judge(rules=rules, before=before, touched=None, once=True, provisions=provisions)
-        return await self.ask(VERIFIER, judge, "Check the merge", tree)
 
     async def ask(self, role: Role, routine: Routine[ResultT], task: str, tree: str) -> ResultT:
         """The routine's result. Without one, what kept it from its end is raised."""
@@ -113,12 +111,16 @@ class Referee:
             raise fault_of(report) if routine.uses_model else GangerError(report.error or "")
         return result
 
-    async def _verdict(
-        self, tree: str, task: str, before: Verdict, touched: Touched | None
+    async def verdict_on(
+        self, tree: str, task: str, before: Verdict, rules: Rules, touched: Touched
     ) -> Verdict:
-        provisions = await self.provisions(tree)
+        old = await to_the_end(lambda: old_tests(self.store, tree, rules.protection))
         judge = Judge(
-            rules=self._state.rules, before=before, touched=touched, provisions=provisions
+            rules=rules,
+            before=before,
+            touched=touched.model_copy(update={"old_tests": old}),
+            once=self._state.defers,
+            provisions=await self.provisions(tree),
         )
         return await self.ask(VERIFIER, judge, task, tree)
 

@@ -27,8 +27,10 @@ _RECALLED_ATTEMPTS = 4
 class State:
     """One line of work."""
 
-    def __init__(self, snapshot: Snapshot, origin: Checkpoint, lane: int = 0) -> None:
-        self.snapshot, self.origin, self.lane = snapshot, origin, lane
+    def __init__(
+        self, snapshot: Snapshot, origin: Checkpoint, lane: int = 0, *, defers: bool = False
+    ) -> None:
+        self.snapshot, self.origin, self.lane, self.defers = snapshot, origin, lane, defers
         self.commit: str | None = None
         self.commits: list[str] = []
         """All that this run has made, also those that it has replaced."""
@@ -128,7 +130,9 @@ class Trunk(State):
 
     def take(self, event: Event) -> None:
         if isinstance(event, LaneOpened):
-            self.lanes[event.lane] = State(self.snapshot, self.checkpoint, event.lane)
+            self.lanes[event.lane] = State(
+                self.snapshot, self.checkpoint, event.lane, defers=event.defers
+            )
             self.ended.pop(event.lane, None)
         elif isinstance(event, LaneEvent) and event.lane:
             self.lanes[event.lane].take(event)

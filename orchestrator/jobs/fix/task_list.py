@@ -5,18 +5,15 @@ import asyncio
 from orchestrator.current_run import Run
 from orchestrator.displays.safe_text import one_line
 from orchestrator.jobs.fix.branch import Branch
-from orchestrator.jobs.fix.changes import merged
 from orchestrator.jobs.fix.events import Advance, Checkpoint, LaneOpened, TaskEnded
+from orchestrator.jobs.fix.merging import Arrival, merge
 from orchestrator.jobs.fix.pursuit import Pursuit, evidence_of
-from orchestrator.jobs.fix.referee import Referee
 from orchestrator.jobs.fix.rounds import Rounds
 from orchestrator.jobs.fix.state import State, Trunk
 from orchestrator.jobs.fix.tasks import Evidence, Task, TaskResult, weakest
 from policies.errors import GangerError
 from policies.roles import WORKER
-from workers.fixing.verdict import Rules, Verdict
 from workers.processes.threads import to_the_end
-from workers.protocol.events import Notice
 from workers.protocol.messages import ModelError
 
 
@@ -26,6 +23,7 @@ class TaskList:
         self._rounds = Rounds(run, trunk, trunk, branch)
         self._store = self._rounds.referee.store
         self._merging = asyncio.Lock()
+        self._ready: list[Arrival] = []
 
     async def do_the_one(self) -> TaskResult:
         """A single goal is worked on in the branch itself, so that a stop loses no kept round."""
@@ -44,28 +42,30 @@ class TaskList:
         run, trunk = self._run, self._trunk
         done = {n for n, result in trunk.ended.items() if not (retry and result.goal == "unmet")}
         left = [number for number in range(1, len(trunk.tasks) + 1) if number not in done]
-        hands = asyncio.Semaphore(run.settings.parallel or (await run.gate.profile(WORKER)).slots)
+        width = min(run.settings.parallel or (await run.gate.profile(WORKER)).slots, len(left))
+        hands = asyncio.Semaphore(width)
 
-        async def in_turn(number: int) -> bool:
+        async def in_turn(number: int) -> None:
             async with hands:
-                return await self._carry_out(number)
+                if number not in trunk.lanes:
+                    self._open(number, defers=width > 1)
+                await self._carry_out(number)
 
         async with asyncio.TaskGroup() as group:
-            outcomes = {number: group.create_task(in_turn(number)) for number in left}
+            for number in left:
+                group.create_task(in_turn(number))
         # One at a time, nothing can come between these and their merge.
-        for number in (number for number, ended in outcomes.items() if not ended.result()):
-            self._open(number)
+        for number in [number for number in left if number in trunk.lanes]:
+            self._open(number, defers=False)
             await self._carry_out(number)
 
-    def _open(self, number: int) -> None:
-        self._run.record(event := LaneOpened(lane=number))
+    def _open(self, number: int, *, defers: bool) -> None:
+        self._run.record(event := LaneOpened(lane=number, defers=defers))
         self._trunk.take(event)
 
-    async def _carry_out(self, number: int) -> bool:
-        """False if the task must be done again, on top of what has been merged meanwhile."""
+    async def _carry_out(self, number: int) -> None:
+        """Its lane stays open if the task must be done again, on top of what has been merged."""
         trunk, task = self._trunk, self._trunk.tasks[number - 1]
-        if number not in trunk.lanes:
-            self._open(number)
         lane = trunk.lanes[number]
         try:
             parts = await Pursuit(self._run, trunk, lane, self._branch, task).carry_out()
@@ -76,26 +76,12 @@ class TaskList:
         result = _result(task, parts)
         if result.goal == "unmet":
             self._rounds.referee.record(TaskEnded(number=number, result=result))
-            return True
+            return
+        self._ready.append(Arrival(lane, task, result))
         async with self._merging:
-            return await self._merge(lane, task, result)
-
-    async def _merge(self, lane: State, task: Task, result: TaskResult) -> bool:
-        trunk, store = self._trunk, self._store
-        rules, tree, verdict = trunk.rules.joined(lane.rules), lane.tree, lane.verdict
-        if trunk.tree != lane.origin.tree:
-            both = await to_the_end(lambda: merged(store, lane.origin.tree, trunk.tree, lane.tree))
-            judged = await self._judge(lane, both, rules) if both else None
-            if not (both and judged and judged.green):
-                why = "fails the checks beside" if both else "conflicts with"
-                text = (
-                    f"Task {lane.lane} {why} what was merged meanwhile, and is done again on that."
-                )
-                self._run.emit(Notice(text=text))
-                return False
-            tree, verdict = both, judged
-        await self._deliver(lane, task, result, Checkpoint(tree=tree, rules=rules, verdict=verdict))
-        return True
+            ready, self._ready = self._ready, []
+            async for arrival, end in merge(self._run, trunk, ready):
+                await self._deliver(*arrival, end)
 
     async def _deliver(
         self, lane: State, task: Task, result: TaskResult, end: Checkpoint
@@ -118,14 +104,6 @@ class TaskList:
         self._rounds.referee.record(ended)
         await self._rounds.publish()
         return result
-
-    async def _judge(self, lane: State, tree: str, rules: Rules) -> Verdict | None:
-        try:
-            return await Referee(self._run, self._trunk, lane).judge_merge(
-                tree, rules, self._trunk.verdict
-            )
-        except GangerError:
-            return None
 
 
 def _result(task: Task, parts: list[Evidence]) -> TaskResult:
