@@ -55,7 +55,7 @@ class Collector:
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def command(
-        self, timeout: float, flags: Flags, selection: Selection | None, runner: str
+        self, timeout: float, flags: Flags, words: str, selection: Selection | None, runner: str
     ) -> str:
         wanted = [flags]
         for one in toolchains():
@@ -68,7 +68,8 @@ class Collector:
         # A command that sets its own path would else go unwatched.
         command = re.sub(r"(?<![\w$])PYTHONPATH=(?=\S)", r'\g<0>"$PYTHONPATH":', self._command)
         command = command if any("PYTHONPATH" in some for some in wanted) else self._command
-        return "; ".join([f"unset {_INHERITED}", *exports, command + self._appended(selection)])
+        command += self._appended(words, selection)
+        return "; ".join([f"unset {_INHERITED}", *exports, command])
 
     def feed(self, line: str) -> str:
         """Returns the line as a person would want to read it."""
@@ -110,10 +111,11 @@ class Collector:
         marks = [mark for one in toolchains() if (mark := one.forwarding(first)) is not None]
         return None if inner and not marks else (self._launches[-1], "".join(marks))
 
-    def _appended(self, selection: Selection | None) -> str:
+    def _appended(self, more: str, selection: Selection | None) -> str:
         if (runner := self._only_runner()) is None:
             return ""
         words = [t.report_arguments(runner[0], self._folder / _REPORT) for t in toolchains()]
+        words.append(more)
         words += [t.selecting_arguments(runner[0], selection) for t in toolchains() if selection]
         return " ".join([runner[1], *filter(None, words)]) if any(words) else ""
 
@@ -125,6 +127,8 @@ class Collector:
 
 
 def _extend(variable: str, words: str) -> str:
+    if variable.endswith(("_DIR", "_FILE", "_COVERAGE")):
+        return f"export {variable}={shlex.quote(words)}"
     between = (
         os.pathsep if variable.endswith("PATH") else ";" if variable == "TOX_OVERRIDE" else " "
     )

@@ -47,7 +47,7 @@ class Checker:
 
     def __init__(self, context: ToolContext, *, strict: bool = False) -> None:
         self._context, self._strict = context, strict
-        self._box = context.service(Sandbox)
+        self.root, self.box = context.root, context.service(Sandbox)
         self._terms = context.service(Terms)
         self.places = Places(list_files(context.git), (context.root, context.tree.origin))
 
@@ -74,13 +74,14 @@ class Checker:
         *,
         timeout: float | None = None,
         flags: Flags | None = None,
+        words: str = "",
         part: tuple[str, Selection] | None = None,
     ) -> CheckResult:
-        """`part` is the check's runner, and the tests that are enough."""
+        """`words` are for the runner. `part` is its name, and the tests that are enough."""
         timeout = timeout or self._context.options.checks.timeout
-        result = await self._run(check, timeout, flags or {}, part)
+        result = await self._run(check, timeout, flags or {}, words, part)
         if any(one.refuses_flags(line) for one in toolchains() for line in result.errors):
-            result = await self._run(check, timeout, None, None)
+            result = await self._run(check, timeout, None, "", None)
         if self._strict and (rewritten := await to_the_end(self._undo_rewrites)):
             fault = f"it changes {rewritten[0]}, so what it checked is not what would be delivered"
             return result.model_copy(update={"fault": fault, "rewritten": tuple(rewritten)})
@@ -97,7 +98,12 @@ class Checker:
         return paths
 
     async def _run(
-        self, check: Check, timeout: float, flags: Flags | None, part: tuple[str, Selection] | None
+        self,
+        check: Check,
+        timeout: float,
+        flags: Flags | None,
+        words: str,
+        part: tuple[str, Selection] | None,
     ) -> CheckResult:
         """With `flags` None, the command runs as it is written."""
         ledger, distiller = Ledger(self.places), Distiller(self.places)
@@ -113,9 +119,9 @@ class Checker:
             command = (
                 check.command
                 if flags is None
-                else collector.command(timeout, flags, selection, runner)
+                else collector.command(timeout, flags, words, selection, runner)
             )
-            finished = await self._box.run(command, timeout=timeout, cwd=root, on_line=read)
+            finished = await self.box.run(command, timeout=timeout, cwd=root, on_line=read)
             collector.finish()
             loaded = collector.loaded()
         result = CheckResult(
@@ -162,7 +168,7 @@ class Checker:
         return result.model_copy(update=details)
 
     async def _works(self, command: list[str]) -> bool:
-        return (await self._box.run(command, timeout=_PROBE_SECONDS)).exit_code == 0
+        return (await self.box.run(command, timeout=_PROBE_SECONDS)).exit_code == 0
 
 
 def _too_slow(finished: Finished) -> str:

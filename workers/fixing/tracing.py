@@ -27,7 +27,6 @@ LEAST_TRACED_SECONDS = 6
 MAX_TRACED_FAILURES = 100
 
 Line = tuple[str, int, int]
-"""A path, the first line of a function in it, and a line of that function."""
 
 
 class _Notes(BaseModel):

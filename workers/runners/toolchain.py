@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 from workers.runners.commands import Launch
 from workers.runners.items import ItemPattern
 from workers.runners.ledger import Ledger
+from workers.runners.places import Places
 from workers.runners.results import Check, CheckResult
 
 Stages = dict[str, str]
@@ -58,6 +59,18 @@ class Selection(NamedTuple):
     files: Sequence[str] = ()
     is_new: bool = False
     """Whether those files have tests that no earlier run has seen."""
+    exactly: bool = False
+    """Whether to leave out all that can be, even if the runner then calls it skipped."""
+
+
+class Covering(NamedTuple):
+    """How to have a run note the lines that it reaches."""
+
+    flags: Flags
+    words: str = ""
+    """For the check's only runner."""
+    afterwards: str = ""
+    """A command that makes the notes readable."""
 
 
 class Installation(NamedTuple):
@@ -206,6 +219,17 @@ class Toolchain:
     def tracing(self, result: CheckResult, folder: Path) -> Flags | None:
         """Flags under which the runner answers `request.json` in `folder` with `lines-*.json`."""
         return None
+
+    def serving(self, result: CheckResult, folder: Path) -> Flags | None:
+        """Flags under which the runner stays, and runs the tests that a pipe in `folder` names."""
+        return None
+
+    def covering(self, seen_at: Path, launches: Sequence[Launch], folder: Path) -> Covering | None:
+        return None
+
+    def covered(self, root: Path, places: Places, folder: Path) -> Iterable[tuple[str, set[int]]]:
+        """The files that such a run has noted in `folder`, each with its lines."""
+        return ()
 
 
 def stages_named(names: Iterable[str], launcher: str) -> Stages:

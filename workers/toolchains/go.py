@@ -1,23 +1,36 @@
 """Go."""
 
 import json
+import posixpath
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from workers.files.lines import read_text
 from workers.runners.commands import Launch
+from workers.runners.junit import read_report
 from workers.runners.ledger import MAX_DETAIL_LINES, Ledger
+from workers.runners.places import Places
 from workers.runners.results import Standing, family
-from workers.runners.toolchain import Census, FirstRun, Flags, Reader, Selection, Stages, Toolchain
+from workers.runners.toolchain import (
+    Census,
+    Covering,
+    FirstRun,
+    Flags,
+    Reader,
+    Selection,
+    Stages,
+    Toolchain,
+)
 
 _TEST = re.compile(r"^func (Test(?!Main\b)[A-Z_]\w*)\(", re.MULTILINE)
 # Any other word may select some of the tests, or keep their names from being printed.
 _RUNS_ALL = re.compile(r"-(v|race|cover|count=\d+|timeout=\w+)|\./\.\.\.|2>")
 _STANDINGS: dict[str, Standing] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _UNBUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")
+_RUN_BLOCK = re.compile(r"^(.+):(\d+)\.\d+,(\d+)\.\d+ \d+ [1-9]", re.MULTILINE)
 _LEFT_OUT = re.compile(r"(^|/)(testdata/|vendor/|[._])")
 
 
@@ -52,6 +65,25 @@ class Go(Toolchain):
             name for one in selection.files for name in _TEST.findall(read_text(root, one))
         )
         return {"GOFLAGS": f"-run=^({'|'.join(sorted(names))})$"} if runner == "go" else {}
+
+    def covering(self, seen_at: Path, launches: Sequence[Launch], folder: Path) -> Covering | None:
+        if not any(one.words[:2] == ("go", "test") for one in launches):
+            return None
+        return Covering({"GOFLAGS": f"-coverpkg=./... -coverprofile={folder / 'go.out'}"})
+
+    def covered(self, root: Path, places: Places, folder: Path) -> Iterator[tuple[str, set[int]]]:
+        # A profile names a file by its import path.
+        modules = {
+            f"{name[1]}/": path.removesuffix("go.mod")
+            for path in places.files
+            if posixpath.basename(path) == "go.mod"
+            and (name := re.search(r'^module\s+"?([^"\s]+)', read_text(root, path), re.MULTILINE))
+        }
+        profile = read_report(folder / "go.out").decode(errors="replace")
+        for file, first, last in _RUN_BLOCK.findall(profile):
+            module = max(filter(file.startswith, modules), key=len, default="")
+            path = modules.get(module, "") + file.removeprefix(module)
+            yield path, set(range(int(first), int(last) + 1))
 
     def readers(self, ledger: Ledger) -> list[Reader]:
         return [GoReader(ledger).feed, GoEvents(ledger).feed]

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -11,9 +12,11 @@ from wcmatch import glob
 
 from workers.files.lines import read_text
 from workers.runners.commands import Launch
+from workers.runners.lcov import read_lcov
 from workers.runners.ledger import Ledger
+from workers.runners.places import Places
 from workers.runners.results import Standing
-from workers.runners.toolchain import Census, FirstRun, Stages, Toolchain
+from workers.runners.toolchain import Census, Covering, FirstRun, Selection, Stages, Toolchain
 
 _ITEM = r"^([ \t]*)((?:#\[[^\]]*\]\s*)*)(?:pub\S* )?"
 _TEST = re.compile(_ITEM + r"(?:async )?fn (\w+)", re.MULTILINE)
@@ -30,6 +33,15 @@ _RUNS_ALL = re.compile(
     r"--(workspace|all|all-(targets|features)|no-fail-fast|locked|offline|frozen|release|verbose)"
     r"|-v|2>"
 )
+
+# LLVM's tools must be of the compiler's own release. `rustup component add llvm-tools` has them.
+_TO_LCOV = """
+PATH="$(rustc --print target-libdir)/../bin:$PATH"; cd {folder} &&
+llvm-profdata merge -sparse -o all.profdata ./*.profraw &&
+find {built} -path '*/deps/*' -type f -perm -u+x ! -name '*.*' |
+sed 's/^/-object=/' > objects &&
+llvm-cov export -format=lcov -instr-profile all.profdata @objects > lcov.info
+"""
 
 
 class Rust(Toolchain):
@@ -59,6 +71,24 @@ class Rust(Toolchain):
 
     def readers(self, ledger: Ledger) -> list[Callable[[str], None]]:
         return [CargoReader(ledger).feed]
+
+    def selecting_arguments(self, launch: Launch, selection: Selection) -> str:
+        if not (selection.exactly and launch.words[:2] == ("cargo", "test")):
+            return ""
+        names = [test.rpartition(".rs::")[2] for test in selection.tests]
+        return shlex.join(["--"] * ("--" not in launch.words) + ["--exact", *names])
+
+    def covering(self, seen_at: Path, launches: Sequence[Launch], folder: Path) -> Covering | None:
+        if not any(one.words[:2] == ("cargo", "test") for one in launches):
+            return None
+        # Built apart, or the next ordinary run would compile everything again.
+        built = folder.with_name("covered-target")
+        flags = {"RUSTFLAGS": "-Cinstrument-coverage", "LLVM_PROFILE_FILE": f"{folder}/%p.profraw"}
+        places = {"folder": shlex.quote(str(folder)), "built": shlex.quote(str(built))}
+        return Covering(flags | {"CARGO_TARGET_DIR": str(built)}, "", _TO_LCOV.format(**places))
+
+    def covered(self, root: Path, places: Places, folder: Path) -> Iterator[tuple[str, set[int]]]:
+        return read_lcov(folder / "lcov.info")
 
     def safe_fix(self, launch: Launch) -> Sequence[str]:
         if launch.words[:2] == ("cargo", "clippy"):

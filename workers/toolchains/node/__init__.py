@@ -12,9 +12,13 @@ from typing import ClassVar
 from policies.errors import UsageError
 from workers.files.lines import read_text
 from workers.runners.commands import Launch
+from workers.runners.lcov import read_lcov
 from workers.runners.ledger import Ledger
+from workers.runners.places import Places
+from workers.runners.results import family
 from workers.runners.toolchain import (
     Census,
+    Covering,
     FirstRun,
     Installation,
     Selection,
@@ -22,6 +26,7 @@ from workers.runners.toolchain import (
     Toolchain,
     stages_named,
 )
+from workers.toolchains.node.coverage import read_v8
 from workers.toolchains.node.reports import NodeReader, read_jest, read_mocha, read_totals
 
 _LOCKFILES = {
@@ -106,7 +111,38 @@ class Node(Toolchain):
     def selecting_arguments(self, launch: Launch, selection: Selection) -> str:
         files = {*selection.files, *(test.partition("::")[0] for test in selection.tests)}
         names = sorted(posixpath.basename(file) for file in files)
+        # Runners join a test's titles in different ways.
+        titles = (family(test).rpartition("::")[2].split(" > ") for test in selection.tests)
+        pattern = "|".join(".*".join(map(_escaped, one)) + "$" for one in titles)
+        if launch.program == "mocha":
+            return shlex.join(["--grep", pattern]) * selection.exactly
+        names += ["-t", pattern] * selection.exactly
         return shlex.join(names) if launch.program in ("jest", "vitest") else ""
+
+    def covering(self, seen_at: Path, launches: Sequence[Launch], folder: Path) -> Covering | None:
+        programs, place = {one.program for one in launches}, shlex.quote(str(folder))
+        if "jest" in programs:
+            return Covering(
+                {}, f"--coverage --coverageReporters=lcovonly --coverageDirectory={place}"
+            )
+        if "vitest" in programs:
+            # Vitest refuses a flag that is given twice.
+            said = " ".join(word for one in launches for word in one.words)
+            asks = [
+                "enabled",
+                "reportOnFailure",
+                "reporter=lcovonly",
+                f"reportsDirectory={place}/v",
+            ]
+            words = (f"--coverage.{one}" for one in asks)
+            return Covering({}, " ".join(w for w in words if w.partition("=")[0] not in said))
+        return Covering({"NODE_V8_COVERAGE": str(folder)}) if programs & {"node", "mocha"} else None
+
+    def covered(self, root: Path, places: Places, folder: Path) -> Iterator[tuple[str, set[int]]]:
+        for file in folder.glob("**/lcov.info"):
+            yield from read_lcov(file)
+        for file in folder.glob("coverage-*.json"):
+            yield from read_v8(root, places, file)
 
     def read_report(self, launch: Launch, document: bytes, ledger: Ledger) -> None:
         if launch.program == "mocha":
@@ -175,6 +211,10 @@ def script_tests(text: str) -> Census:
         title: may_skip or bool(re.search("skip|todo", rest))
         for _, title, rest in (() if optional else _SCRIPT_TEST.findall(text))
     }
+
+
+def _escaped(title: str) -> str:
+    return re.sub(r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>", title)
 
 
 def _locked_by(root: Path) -> str:

@@ -1,9 +1,11 @@
 """Python: pytest and unittest, mypy, Pyright, Ruff and Flake8."""
 
 import ast
+import json
 import posixpath
 import re
 import shlex
+import shutil
 import sys
 import tomllib
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,9 +17,11 @@ from policies.errors import UsageError
 from workers.files.lines import read_text
 from workers.runners.commands import Launch
 from workers.runners.ledger import Ledger
+from workers.runners.places import Places
 from workers.runners.results import Check, CheckResult, family
 from workers.runners.toolchain import (
     Census,
+    Covering,
     FirstRun,
     Flags,
     Installation,
@@ -25,6 +29,7 @@ from workers.runners.toolchain import (
     Stages,
     Toolchain,
 )
+from workers.runners.traces import read_traces
 from workers.toolchains.python import census, environments, linters
 from workers.toolchains.python.unittest_output import UnittestReader
 
@@ -42,7 +47,6 @@ _STARTS_TESTS = re.compile(r"pytest|unittest|coverage|nox|python[\d.]*")
 _MAY_RUN_DOCTESTS = re.compile(
     r"(^|/)(pyproject\.toml|setup\.cfg|\.?(tox|pytest)\.\w+|(conftest|noxfile|\w*test\w*)\.py)$"
 )
-_TRACER = "ganger_tracer"
 
 
 class Python(Toolchain):
@@ -239,10 +243,22 @@ class Python(Toolchain):
         return (failing, {"PYTEST_ADDOPTS": f"-k {test.rpartition('::')[2]}"}) if failing else None
 
     def tracing(self, result: CheckResult, folder: Path) -> Flags | None:
-        if result.runner != "pytest":
+        return _plugged_in("tracer", folder) if result.runner == "pytest" else None
+
+    def covering(self, seen_at: Path, launches: Sequence[Launch], folder: Path) -> Covering | None:
+        if not any(one.program == "pytest" for one in launches):
             return None
-        (folder / f"{_TRACER}.py").write_bytes(Path(__file__).with_name("tracer.py").read_bytes())
-        return {"PYTHONPATH": str(folder), "PYTEST_ADDOPTS": f"-p {_TRACER}"}
+        (folder / "request.json").write_text(json.dumps({"root": str(seen_at)}))
+        return Covering(_plugged_in("tracer", folder))
+
+    def covered(self, root: Path, places: Places, folder: Path) -> Iterator[tuple[str, set[int]]]:
+        for trace in read_traces(folder):
+            yield from ((path, {line}) for (path, _, line), _ in trace.passed)
+
+
+def _plugged_in(name: str, folder: Path) -> Flags:
+    shutil.copyfile(Path(__file__).with_name(f"{name}.py"), folder / f"ganger_{name}.py")
+    return {"PYTHONPATH": str(folder), "PYTEST_ADDOPTS": f"-p ganger_{name}"}
 
 
 def _tools(root: Path) -> dict[str, Any]:
