@@ -15,6 +15,12 @@ def open_forge(repository: Repository, say: Callable[[str], None]) -> "aclosing[
     return aclosing(FORGES[repository.forge](repository, say))
 
 
+def all_git_credentials() -> dict[str, str]:
+    """Each token is for its own server alone, so git can hold them all."""
+    found = [one for forge in FORGES.values() for one in forge.git_credentials().items()]
+    return {name: " ".join(value for key, value in found if key == name) for name, _ in found}
+
+
 def find_repository(git: Git) -> Repository:
     refusals = []
     for forge in FORGES.values():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,8 @@ class Trigger:
     head: str | None = None
     title: str = ""
     description: str = ""
+    queued: int | None = None
+    """The pull request that a merge queue is trying."""
 
 
 def in_github_actions() -> bool:
@@ -58,7 +61,9 @@ def _github(event: Any) -> Trigger:
     if "pull_request" in event.get("issue", {}):
         return Trigger(int(event["issue"]["number"]))
     if group := event.get("merge_group"):
-        return Trigger(base=group["base_sha"], head=group["head_sha"])
+        named = re.search(r"/pr-(\d+)-[0-9a-f]+$", group.get("head_ref") or "")
+        queued = int(named[1]) if named else None
+        return Trigger(base=group["base_sha"], head=group["head_sha"], queued=queued)
     if head := _commit(event.get("after")):
         default = event.get("repository", {}).get("default_branch")
         before = _commit(event.get("before"))

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from policies.errors import GangerError
 from policies.frozen import Frozen
+from workers.diffs.model import Line
 from workers.git.running import Git
 
 
@@ -47,10 +48,12 @@ class Post(NamedTuple):
 
 class InlineComment(NamedTuple):
     path: str
-    side: Literal["new", "old"]
-    first: int
-    last: int
+    old_path: str
     body: str
+    last: Line | None = None
+    """None for a comment on the whole file."""
+    side: Literal["new", "old"] = "new"
+    first: int = 0
 
 
 class Offer(Frozen):
@@ -70,6 +73,9 @@ class Forge(Protocol):
     max_body_chars: ClassVar[int]
     pull_ref: ClassVar[str]
     """The git ref of a pull request's head, with {} for its number."""
+    suggestion: ClassVar[str]
+    """The name of a block that replaces a comment's lines. {} is how many lie above the last."""
+    token_name: ClassVar[str]
     token: str | None
 
     def __init__(self, repository: Repository, say: Callable[[str], None]) -> None: ...
@@ -95,7 +101,10 @@ class Forge(Protocol):
     async def settled_comments(self, number: int) -> set[str]:
         """The ids of the comments that open a thread which a maintainer resolved."""
 
-    async def post_review(self, pull: Pull, body: str, inline: Sequence[InlineComment]) -> None: ...
+    async def post_review(
+        self, pull: Pull, summary: str | None, inline: Sequence[InlineComment]
+    ) -> None:
+        """`summary` is None if the pull request has one already."""
 
     async def edit_summary(self, pull: Pull, summary: int | str, body: str) -> None: ...
 

@@ -10,6 +10,7 @@ from orchestrator.forges.github import MAX_PAGES, GitHub, find_api, find_reposit
 from orchestrator.forges.remote_git import git_credentials
 from workers.diffs.writing import git_patch
 from workers.git.running import Git
+from workers.text.wording import counted
 
 _THREADS = """
 query($owner: String!, $name: String!, $number: Int!, $after: String) {
@@ -25,6 +26,8 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
 class GitHubForge(GitHub):
     max_body_chars: ClassVar[int] = 65_536
     pull_ref: ClassVar[str] = "refs/pull/{}/head"
+    suggestion: ClassVar[str] = "suggestion"
+    token_name: ClassVar[str] = "GITHUB_TOKEN"
 
     def __init__(self, repository: Repository, say: Callable[[str], None]) -> None:
         super().__init__(repository, find_token(), say)
@@ -120,10 +123,21 @@ class GitHubForge(GitHub):
 
         return await written("reviews", "id"), await written("comments", "node_id")
 
-    async def post_review(self, pull: Pull, body: str, inline: Sequence[InlineComment]) -> None:
-        comments = [_as_comment(one) for one in inline]
+    async def post_review(
+        self, pull: Pull, summary: str | None, inline: Sequence[InlineComment]
+    ) -> None:
+        comments = [_as_comment(one, getattr(one.last, one.side)) for one in inline if one.last]
+        body = summary or f"{counted(len(inline), 'new finding')}. The summary above is up to date."
         review = {"commit_id": pull.head, "event": "COMMENT", "body": body, "comments": comments}
         await self.send("POST", f"pulls/{pull.number}/reviews", review)
+        # A review's own comments must each have a line.
+        for one in (one for one in inline if not one.last):
+            whole = {"commit_id": pull.head, "path": one.path, "subject_type": "file"}
+            try:
+                await self.send("POST", f"pulls/{pull.number}/comments", whole | {"body": one.body})
+            except ForgeError as error:
+                # With a status, the review that is there would be posted again.
+                raise ForgeError(str(error)) from None
 
     async def edit_summary(self, pull: Pull, summary: int | str, body: str) -> None:
         await self.send("PUT", f"pulls/{pull.number}/reviews/{summary}", {"body": body})
@@ -182,7 +196,7 @@ def _as_diff(file: Any) -> str:
     return git_patch(old, new, file.get("status", ""), file.get("patch"))
 
 
-def _as_comment(one: InlineComment) -> dict[str, Any]:
+def _as_comment(one: InlineComment, last: int) -> dict[str, Any]:
     side = "RIGHT" if one.side == "new" else "LEFT"
-    start = {"start_line": one.first, "start_side": side} if one.first < one.last else {}
-    return {"path": one.path, "line": one.last, "side": side, **start, "body": one.body}
+    start = {"start_line": one.first, "start_side": side} if one.first < last else {}
+    return {"path": one.path, "line": last, "side": side, **start, "body": one.body}

@@ -33,5 +33,5 @@ class ReviewOptions(Section):
     """Patterns, as in .gitattributes, of files that need no review."""
     method: Annotated[Literal["auto", "tools", "direct"], Harmless] = "auto"
     """`direct` is one request a part, without tools. `auto` picks it for a guided model."""
-    part_chars: Annotated[int, Harmless, Field(ge=500)] = 24_000
+    part_chars: Annotated[int, Harmless, Field(ge=500)] = 120_000
     """The most diff that one reviewer gets, however large its window."""

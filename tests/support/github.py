@@ -136,6 +136,11 @@ class FakeGitHub:
             raise Refusal(422, "Validation Failed", ["Body is too long"])
         if (method, route) == ("POST", "pulls/7/reviews"):
             return self._review(body)
+        if (method, route) == ("POST", "pulls/7/comments"):
+            changed = [file["filename"] for file in self._files()]
+            if body.get("subject_type") != "file" or body["path"] not in changed:
+                raise Refusal(422, "Validation Failed", ["Path could not be resolved"])
+            return self.add(self.comments, **body)
         if method == "POST" and route in ("issues", "pulls"):
             if route == "pulls" and any(one["head"]["ref"] == body["head"] for one in self.pulls):
                 raise Refusal(422, "Validation Failed", [{"message": "A pull request exists"}])

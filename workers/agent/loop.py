@@ -20,6 +20,7 @@ from workers.protocol.reports import Outcome
 from workers.toolkit.toolset import ToolSet
 
 _WRAP_UP = "No more tool calls. Report what you found so far, and what is still unknown."
+_LAST_CALL = "This is your last step. Call {} for what you have found, or give your answer."
 _EMPTY = "Your reply was empty. Call a tool, or give your answer."
 
 
@@ -28,6 +29,9 @@ class Guide:
 
     coaches = False
     """Whether the model is a guided one, which would give the notice of a repeat as its answer."""
+
+    last_tools: frozenset[str] = frozenset()
+    """The tools that remain in the last request, because only what they are given counts."""
 
     async def prepare(self) -> None:
         """Add to the transcript before a request, and fit it to the model's latest profile."""
@@ -81,20 +85,25 @@ class Loop:
         return await self._wrap_up()
 
     async def _wrap_up(self) -> Outcome:
-        self.transcript.add(Message(role="user", text=_WRAP_UP))
-        text = (await self._ask(final=True)).message.text.strip()
-        self.transcript.add(Message(role="assistant", text=text))
+        kept = self.guide.last_tools
+        asking = _LAST_CALL.format(" or ".join(sorted(kept))) if kept else _WRAP_UP
+        self.transcript.add(Message(role="user", text=asking))
+        said = (await self._ask(final=True)).message
+        text, calls = said.text.strip(), tuple(one for one in said.calls if one.name in kept)
+        self.transcript.add(Message(role="assistant", text=text, calls=calls))
+        await self.tools.answer(calls, self._deliver)
         why = "for repeating its calls" if self._repeats.stuck else f"at {self.max_steps} steps"
         return Outcome(status="step_limit", text=text, error=f"Stopped {why}.")
 
     async def _ask(self, *, final: bool = False) -> Reply:
-        specs = self.tools.specs
+        kept = tuple(one for one in self.tools.specs if final and one.name in self.guide.last_tools)
+        specs = kept or self.tools.specs
         await self.guide.prepare()
         await self.transcript.fit(specs)
         while True:
             request = Request(messages=tuple(self.transcript.messages), tools=specs)
             request = await self.guide.shape(request)
-            if final:
+            if final and not kept:
                 request = request.model_copy(update={"expect": "answer"})
             try:
                 reply = await self.model.ask(request)

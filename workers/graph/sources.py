@@ -13,7 +13,8 @@ from workers.toolkit.context import ToolContext
 
 
 class Sources(Protocol):
-    paths: frozenset[str]
+    @property
+    def paths(self) -> frozenset[str]: ...
 
     def text(self, path: str) -> str: ...
 

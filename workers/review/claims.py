@@ -10,6 +10,10 @@ from workers.text.decoding import well_formed
 MAX_TITLE_CHARS = 200
 MAX_BODY_CHARS = 4_000
 MAX_CODE_CHARS = 4_000
+GRADES = (
+    "Severity: critical is a security hole or lost data; high is a wrong result or a crash in "
+    "ordinary use; medium is one in a rare case; low is advice."
+)
 
 _OTHER_GRADES = {
     **dict.fromkeys(("info", "note", "nit", "trivial", "minor", "suggestion"), "low"),

@@ -1,10 +1,12 @@
 """What one reviewer was shown, and what it has reported."""
 
+import posixpath
 from contextlib import suppress
 from itertools import islice
 
 from policies.errors import GangerError
 from policies.frozen import Frozen
+from workers.diffs.parsing import parse_diff
 from workers.files.lines import numbered_lines
 from workers.review.claims import Claim
 from workers.review.quotes import find_quote, readings
@@ -33,7 +35,14 @@ class Notebook:
     def __init__(self, context: ToolContext) -> None:
         self._context = context
         self.shown: tuple[Shown, ...] = ()
+        self.patches: dict[str, str] | None = None
+        """The change under review by file, if there is one."""
         self.claims: list[Claim] = []
+
+    def patches_below(self, path: str) -> dict[str, str]:
+        folder = f"{posixpath.normpath(path)}/".removeprefix("./")
+        patches = (self.patches or {}).items()
+        return {name: patch for name, patch in patches if f"{name}/".startswith(folder)}
 
     def place(self, claim: Claim) -> Claim | None:
         """The claim with its path and line put right, if its quote exists."""
@@ -44,6 +53,10 @@ class Notebook:
             in_file = dict(islice(numbered_lines(real), _MAX_SEARCHED_LINES))
         shown = [one for one in self.shown if one.path == path]
         sides = [in_file, *(one.new for one in shown), *(one.old for one in shown)]
+        if patch := (self.patches or {}).get(path):
+            sides += [
+                side for one in parse_diff(patch) for side in (one.new_side(), one.old_side())
+            ]
         for quote in readings(claim.quote):
             if places := [place for side in sides for place in find_quote(side, quote)]:
                 if self.shown:

@@ -22,6 +22,7 @@ from workers.files.revisions import (
 from workers.git.quoting import unquote
 from workers.git.running import Git
 from workers.protocol.messages import Json, Seen
+from workers.review.notebook import Notebook
 from workers.text.decoding import decode, split_lines, well_formed
 from workers.text.wording import capped, counted, fitting, shortened, spelt
 from workers.toolkit.context import ToolContext
@@ -57,6 +58,11 @@ def git_diff(
     context: ToolContext, path: str = ".", staged: bool = False, ref: str = "", start: Start = 1
 ) -> Output:
     """Unstaged or staged changes, or those since `ref`."""
+    if not ref and (notebook := context.service(Notebook)).patches is not None:
+        # A reviewer's tree is clean, or lacks the change, so git would show something else.
+        patches = notebook.patches_below(context.relative(context.resolve(path)))
+        rows = split_lines("".join(patches.values()))
+        return _page(context, rows or ["No diff is available for that path."], start)[0]
     git = repository(context)
     what = ["--cached"] * staged + ([commit_range(git, ref)] if ref else [])
     rows = _patch(context, git, "diff", what, path)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from orchestrator.jobs.review.findings import Finding
 from workers.diffs.model import SYMLINK_MODE, FileDiff, Hunk, Line
@@ -15,12 +16,14 @@ _CONTEXT_CHARS = 300
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    """A stretch of one file. It has no lines where only the name or the mode changed."""
+    """A stretch of one file. It has no lines where the file is deleted or only renamed."""
 
     file: FileDiff
     lines: Hunk
     signature: Line | None = None
     """The first line of the enclosing function, where that lies above the stretch."""
+    touched: tuple[Definition, ...] = ()
+    """The definitions that it changes."""
 
     @property
     def start(self) -> int:
@@ -65,21 +68,40 @@ def show(line: Line) -> str:
 
 def excerpts(file: FileDiff, source: list[str] | None, limit: int) -> Iterator[Excerpt]:
     """Excerpts of at most `limit` characters. Only one with a single long line is larger."""
-    if not file.hunks:
+    if not file.hunks or file.status == "deleted":
         yield Excerpt(file, [])
+        return
     found = definitions(file.path, _changed_blocks(file, source)) if source else []
     for stretch in _widen(file.hunks, source, found) if source else file.hunks:
         for lines in _slices(stretch, limit):
             changed = next((line for line in lines if line.sign != " "), None)
             if changed is None:
                 continue
-            around = enclosing(found, changed.new)
+            around, touched = enclosing(found, changed.new), touched_by(lines, found, "+")
             if source and around and around.line < lines[0].new:
-                signed = Excerpt(file, lines, Line(" ", 0, around.line, source[around.line - 1]))
+                signature = Line(" ", 0, around.line, source[around.line - 1])
+                signed = Excerpt(file, lines, signature, touched)
                 if len(signed.text) <= limit:
                     yield signed
                     continue
-            yield Excerpt(file, lines)
+            yield Excerpt(file, lines, touched=touched)
+
+
+def touched_by(lines: Hunk, found: list[Definition], sign: str) -> tuple[Definition, ...]:
+    """Of one side's definitions, those that are changed. `sign` names the side."""
+    touched: dict[Definition, None] = {}
+    for kind, run in groupby(lines, lambda line: line.sign):
+        if kind == " ":
+            continue
+        numbers = [line.new if sign == "+" else line.old for line in run]
+        first, last = numbers[0], numbers[-1]
+        around = enclosing(found, first)
+        # Lines that this side lacks lay above `first`, so outside of what starts there.
+        if around and (kind == sign or around.first < first):
+            touched[around] = None
+        if kind == sign:
+            touched |= {one: None for one in found if first <= one.line <= last}
+    return tuple(touched)
 
 
 def _changed_blocks(file: FileDiff, source: list[str]) -> str:

@@ -12,6 +12,7 @@ from pydantic import PrivateAttr
 from orchestrator.config.loading import load_settings
 from orchestrator.config.settings import Settings
 from orchestrator.current_run import Run
+from orchestrator.forges.ci import in_gitlab
 from orchestrator.jobs.job import Job
 from orchestrator.jobs.review import by_code
 from orchestrator.jobs.review.anchoring import Anchors
@@ -21,17 +22,21 @@ from orchestrator.jobs.review.formats.github import annotations, write_step_summ
 from orchestrator.jobs.review.formats.writing import print_as, render
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.checkout import source_for
+from orchestrator.jobs.review.input.head_sources import HeadSources
 from orchestrator.jobs.review.input.versions import Versions
 from orchestrator.jobs.review.ledger import Ledger
 from orchestrator.jobs.review.panel import ROLE, Panel
-from orchestrator.jobs.review.planning import Plan, divide, part_chars
+from orchestrator.jobs.review.planning import Plan, divide
 from orchestrator.jobs.review.pull_request import Posting
+from orchestrator.jobs.review.reuse import pushed_since
 from orchestrator.jobs.review.skipping import SkipRules
 from orchestrator.jobs.review.summary import describe
 from orchestrator.journal.result import Result
 from policies.capabilities import Capability
 from policies.errors import GangerError, UsageError
+from policies.limits import DEFAULT_STEPS, MAX_STEPS
 from policies.options.review import Format
+from workers.diffs.model import FileDiff
 from workers.diffs.parsing import parse_diff
 from workers.processes.threads import in_thread
 from workers.protocol.events import Notice
@@ -92,16 +97,18 @@ class Review(Job):
             plan = await in_thread(lambda: Plan(files, rules, secrets=secrets))
             plan.unreviewed += self.change.missing
             ledger = progress.ledger = Ledger(plan, len(files), options.fail_on, options.gate)
-            ledger.summary.change = describe(self.change.title, files)
+            ledger.summary.change = describe(self.change.heading, files)
             if files:
                 ledger.owed[_BY_CODE] = None
             if options.prove and files:
                 ledger.owed["--prove"] = None
             if self.post and self.change.pull:
-                progress.posting = Posting(self.change.pull, ledger, run)
+                progress.posting = Posting(self.change.pull, ledger, files, run)
+            elif self.change.queued:
+                await Posting(self.change.queued, ledger, files, run).heed_waivers()
             # A finding shows the lines around its quote, so a guess must not anchor in a secret.
             shown = (file for file in files if secrets or not file.may_hold_secrets)
-            anchors = Anchors(shown, versions.after)
+            anchors = Anchors([*shown, *plan.readable], versions.after)
             if not options.model:
                 ledger.pending = {}
                 ledger.summary.unchecked.append("no model read the change")
@@ -112,19 +119,28 @@ class Review(Job):
                     )
                     del ledger.owed[_BY_CODE]
                 if options.model and plan.readable:
-                    await self._ask_reviewers(run, ledger, versions, anchors)
+                    await self._ask_reviewers(run, ledger, files, versions, anchors)
 
     async def _ask_reviewers(
-        self, run: Run, ledger: Ledger, versions: Versions, anchors: Anchors
+        self, run: Run, ledger: Ledger, files: list[FileDiff], versions: Versions, anchors: Anchors
     ) -> None:
         profile, options = await run.gate.profile(ROLE), run.settings.review
         direct = profile.guided if options.method == "auto" else options.method == "direct"
-        limit = part_chars(profile.window, options.part_chars)
-        briefing = Briefing(self.change, versions.before, options, profile, direct=direct)
+        steps = min(run.settings.max_steps or DEFAULT_STEPS, MAX_STEPS)
+        change = self.change
+        briefing = Briefing(change, versions.before, options, profile, direct=direct, steps=steps)
+        limit = briefing.part_chars
         excerpts = await in_thread(lambda: ledger.plan.cut(versions.after, limit))
+        await in_thread(lambda: briefing.survey(files, ledger.plan.readable, excerpts))
         ledger.pending = dict.fromkeys(excerpts)
-        panel = Panel(run, ledger, briefing, anchors)
-        fresh = panel.reuse(excerpts)
+        names = [one.qualified for excerpt in excerpts for one in excerpt.touched]
+        ledger.summary.change = describe(change.heading, files, names)
+        sources = HeadSources(run.workspace, change, files, versions)
+        panel = Panel(run, ledger, briefing, anchors, versions, sources, change.commit)
+        pushed = None
+        if (earlier := ledger.earlier.memory).grounds and not options.full:
+            pushed = await pushed_since(earlier.head, change, run.workspace, sources.text)
+        fresh = await panel.reuse(excerpts, pushed)
         if briefing.cuts_rules:
             run.emit(Notice(text="The project's instructions are cut to fit the model's window."))
         if reused := len(excerpts) - len(fresh):
@@ -133,8 +149,10 @@ class Review(Job):
             run.crew.warm_up()
             source = await in_thread(lambda: source_for(self.change, run.settings))
             await panel.review(divide(fresh, limit), source, run.settings.parallel or profile.slots)
-        read = {one.file.path for one in excerpts} - {one.file.path for one in ledger.pending}
-        if read:
+        unread = {one.file.path for one in ledger.pending}
+        if deleted := sum(one.status == "deleted" for one in ledger.plan.readable):
+            ledger.summary.unchecked.append(f"the text of {counted(deleted, 'deleted file')}")
+        if read := {one.file.path for one in excerpts if one.lines} - unread:
             ledger.summary.checked.append(f"{profile.name} read {counted(len(read), 'file')}")
 
     def result(self, run: Run, base: Result) -> Result:
@@ -159,7 +177,7 @@ class Review(Job):
             return
         posting = self._progress.posting
         read_only = bool(posting and posting.read_only)
-        if read_only and (self.format != "github" or self.output):
+        if read_only and not in_gitlab() and (self.format != "github" or self.output):
             # The runner reads both streams, and stdout may be kept for another program.
             print(annotations(result), file=sys.stderr)
         try:

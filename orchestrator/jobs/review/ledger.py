@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from orchestrator.jobs.review.anchoring import Anchors, combine, merge
 from orchestrator.jobs.review.excerpts import Excerpt
 from orchestrator.jobs.review.findings import Assessment, Finding, Omission, Refuted
+from orchestrator.jobs.review.memory import Memory
 from orchestrator.jobs.review.planning import Plan
 from orchestrator.jobs.review.posting.earlier import Earlier
-from orchestrator.jobs.review.posting.markers import Results
 from orchestrator.jobs.review.summary import Summary
 from policies.options.review import Gate, Threshold
 from workers.protocol.reports import Report
-from workers.review.claims import Claim
+from workers.review.claims import Claim, rank
 from workers.review.evidence import Examination, Proof
 
 
@@ -35,8 +35,8 @@ class Ledger:
     """The evidence that was asked for and is not there, each with the reason once there is one."""
     unanchored: list[Claim] = field(default_factory=list)
     refuted: list[Refuted] = field(default_factory=list)
-    results: Results = field(default_factory=dict)
-    """What a later run may reuse."""
+    memory: Memory | None = None
+    """What a later run may reuse. None until it is known what still holds of the earlier one."""
     failure: Report | None = None
     """The report of the first reviewer that did not finish."""
 
@@ -53,6 +53,10 @@ class Ledger:
                 del self.pending[excerpt]
             else:
                 self.pending[excerpt] = why_unread
+
+    def is_serious(self, claim: Claim) -> bool:
+        """Whether it would block, if it could be placed."""
+        return self.gate == "all" and rank(claim.severity) >= rank(self.fail_on)
 
     def standing(self) -> list[Finding]:
         """Every finding so far, gravest first."""
@@ -76,6 +80,11 @@ class Ledger:
         omissions += [
             Omission(path=".", why=f"{what}: {why or stopped or 'not reached'}")
             for what, why in self.owed.items()
+        ]
+        omissions += [
+            Omission(path=one.path, why=f"a {one.severity} finding has no place: {one.title}")
+            for one in filter(self.is_serious, self.unanchored)
+            if one.path not in dict(unread)
         ]
         unreviewed = tuple(dict.fromkeys([*omissions, *self.plan.unreviewed]))
         return Assessment(

@@ -11,16 +11,18 @@ from orchestrator.jobs.review.ledger import Ledger
 from orchestrator.jobs.review.posting.earlier import read_earlier
 from orchestrator.jobs.review.posting.publishing import Publisher
 from policies.errors import GangerError, UsageError
+from workers.diffs.model import FileDiff
 from workers.protocol.events import Notice
 from workers.text.wording import counted
 
 
 class Posting:
-    def __init__(self, pull: Pull, ledger: Ledger, run: Run) -> None:
+    def __init__(self, pull: Pull, ledger: Ledger, files: list[FileDiff], run: Run) -> None:
         self.posted = False
         self.read_only = False
         self._pull = pull
         self._ledger = ledger
+        self._files = files
         self._run = run
 
     @asynccontextmanager
@@ -52,6 +54,13 @@ class Posting:
         stop = self._run.stopped.result() if self._run.stopped.done() else None
         return stop.reason if stop and stop.status != "aborted" else None
 
+    async def heed_waivers(self) -> None:
+        """For a run that posts nothing, and can do without."""
+        try:
+            await self._read()
+        except ForgeError as error:
+            self._say(f"Cannot read the pull request's review, so every finding counts. {error}")
+
     async def _read(self) -> None:
         ledger = self._ledger
         async with open_forge(self._pull.repository, self._say) as forge:
@@ -69,18 +78,18 @@ class Posting:
         ledger = self._ledger
         assessment = ledger.assessment(stopped)
         # A run that failed early must not wipe out what earlier ones paid for.
-        results = ledger.earlier.results if ledger.pending is None else ledger.results
+        memory = ledger.memory or ledger.earlier.memory
         async with open_forge(self._pull.repository, self._say) as forge:
             try:
-                publisher = Publisher(forge, self._pull, ledger.earlier, assessment, results)
-                added = await publisher.publish()
+                publisher = Publisher(forge, self._pull, ledger.earlier, assessment, memory)
+                added = await publisher.publish(self._files)
             except ForgeError as error:
                 if error.status != 403:
                     raise
                 self.read_only = True
                 self._say(
-                    "The token is read-only, as on a fork's pull request, so the findings are "
-                    f"annotations and nothing was posted. {error}"
+                    "The token is read-only, as on a fork's pull request, so nothing was "
+                    f"posted. {error}"
                 )
             else:
                 self.posted = True

@@ -9,8 +9,8 @@ def side_lists(assessment: Assessment) -> list[tuple[str, Rows]]:
     """Titled lists of places and reasons, the most important first."""
     lists = {
         "Not reviewed": [(one.path, one.why) for one in assessment.unreviewed],
-        "Not counted, since the quoted code was not found": [
-            (one.path, f"{one.title} ({one.severity})") for one in assessment.unanchored
+        "Not placed, since no quoted code was found": [
+            (one.path, f"{one.title} ({one.severity}). {one.body}") for one in assessment.unanchored
         ],
         "Refuted by a second reviewer": [
             (one.finding.place, f"{one.finding.title}: {one.why}") for one in assessment.refuted

@@ -2,9 +2,9 @@
 
 from collections.abc import Container, Iterator
 
-from orchestrator.displays.safe_text import one_line, printable
+from orchestrator.displays.safe_text import printable
 from orchestrator.jobs.review.findings import Assessment, Finding
-from orchestrator.jobs.review.formats.escaping import code_span, fenced, markdown
+from orchestrator.jobs.review.formats.escaping import code_span, fenced, markdown, phrase
 from orchestrator.jobs.review.formats.lists import side_lists
 from orchestrator.jobs.review.formats.proofs import exhibits, notes
 from orchestrator.jobs.review.formats.terminal import frame
@@ -27,19 +27,28 @@ def document(assessment: Assessment, limit: int | None = None, inline: Container
     return "".join(blocks)
 
 
-def comment(finding: Finding) -> str:
+def comment(finding: Finding, suggestion: str = "suggestion") -> str:
     """A finding as it stands under its own lines."""
-    title = f"**{finding.severity}: {markdown(one_line(finding.title))}**{notes(finding)}"
-    text = "\n\n".join([title, markdown(finding.body), *_proof(finding)])
-    return f"{text}\n\n{fenced(finding.suggestion, 'suggestion')}" if finding.suggestion else text
+    text = "\n\n".join([_title(finding), markdown(finding.body), *_proof(finding)])
+    return f"{text}\n\n{fenced(finding.suggestion, suggestion)}" if finding.suggestion else text
+
+
+def comment_from_afar(finding: Finding) -> str:
+    """A finding under other lines than its own, to which no suggestion may be applied."""
+    where = f"This is about {code_span(finding.place)}, which the diff does not show."
+    return "\n\n".join([_title(finding), where, _details(finding)])
+
+
+def _title(finding: Finding) -> str:
+    return f"**{finding.severity}: {phrase(finding.title)}**{notes(finding)}"
 
 
 def _blocks(assessment: Assessment, inline: Container[str]) -> Iterator[str]:
     yield f"## ganger review\n\n{assessment.headline()}\n"
     if assessment.summary:
-        yield "\n" + "".join(f"- {markdown(row)}\n" for row in assessment.summary.split("\n"))
+        yield "\n" + "".join(f"- {phrase(row)}\n" for row in assessment.summary.split("\n"))
     for finding in assessment.findings:
-        title = f"{code_span(finding.place)} {markdown(one_line(finding.title))}{notes(finding)}"
+        title = f"{code_span(finding.place)} {phrase(finding.title)}{notes(finding)}"
         if finding.fingerprint in inline:
             yield f"\n- **{finding.severity}** {title}\n"
         else:
@@ -47,7 +56,7 @@ def _blocks(assessment: Assessment, inline: Container[str]) -> Iterator[str]:
     for title, rows in side_lists(assessment):
         yield f"\n### {title}\n\n"
         for place, why in rows:
-            yield f"- {code_span(place)}: {markdown(one_line(why))}\n"
+            yield f"- {code_span(place)}: {phrase(why)}\n"
 
 
 def _proof(finding: Finding) -> list[str]:

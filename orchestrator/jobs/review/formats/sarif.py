@@ -49,7 +49,11 @@ def _result(finding: Finding) -> dict[str, Any]:
         # In SARIF's plain text, `[words](target)` is a link.
         "message": {"text": text.replace("](", "\\]("), "markdown": markdown(text)},
         "locations": [{"physicalLocation": {**_artifact(finding.path), "region": region}}],
-        "partialFingerprints": {"gangerQuotedLine/v1": finding.fingerprint},
+        "partialFingerprints": {
+            # The only one that GitHub reads. Without it, an upload can repeat every alert.
+            "primaryLocationLineHash": f"{finding.fingerprint[:16]}:1",
+            "gangerQuotedLine/v1": finding.fingerprint,
+        },
         "properties": finding.model_dump(include={"evidence", "proof"}, exclude_none=True),
     }
     if finding.resolved:

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import threading
 from contextlib import suppress
 from functools import cached_property
 from typing import IO
@@ -26,16 +27,20 @@ class Blobs:
         self._places = {path: at for at, path in enumerate(self._expected)}
         self._batch: dict[tuple[str, str], bytes | None] = {}
         self._process: Process | None = None
+        self._asking = threading.Lock()
+        self._closed = False
 
     def read(self, commit: str, path: str) -> bytes | None:
         """None for what is missing, too large, or no file."""
-        if (at := self._places.get(path)) is None:
-            return self._ask(commit, [path])[commit, path] if _askable(path) else None
-        if (commit, path) not in self._batch:
-            self._batch = self._ask(commit, self._expected[at : at + _READ_AHEAD])
-        return self._batch[commit, path]
+        with self._asking:
+            if (at := self._places.get(path)) is None:
+                return self._ask(commit, [path])[commit, path] if _askable(path) else None
+            if (commit, path) not in self._batch:
+                self._batch = self._ask(commit, self._expected[at : at + _READ_AHEAD])
+            return self._batch[commit, path]
 
     def close(self) -> None:
+        self._closed = True
         if self._process is not None:
             self._process.kill()
             with suppress(OSError):
@@ -47,6 +52,8 @@ class Blobs:
         return self._git.text("rev-parse", "--show-prefix")
 
     def _ask(self, commit: str, paths: list[str]) -> dict[tuple[str, str], bytes | None]:
+        if self._closed:
+            raise GitError("The review has ended.")
         if self._process is None:
             self._process = self._git.start("cat-file", "--batch", "--follow-symlinks")
         questions, answers = self._process.stdin, self._process.stdout

@@ -21,11 +21,27 @@ from workers.git.inventory import MAX_SEARCHED_BYTES, SUBMODULE_MODE, has_own_re
 from workers.git.running import Git
 from workers.text.decoding import decode, split_lines
 
+_MAX_MESSAGES = 50
+_MESSAGE_CHARS = 2_000
 _OPTIONS = ("--patch", "--find-renames", "-l5000", "--relative", "--ignore-submodules=dirty")
 
 
 def empty_tree(git: Git) -> str:
     return git.text("hash-object", "-t", "tree", "--stdin")
+
+
+def commit_messages(git: Git, start: str, tip: str) -> tuple[str, ...]:
+    """Of the latest commits, oldest first."""
+    flags = ("--no-merges", f"--max-count={_MAX_MESSAGES}", "--encoding=UTF-8", "--format=%B%x00")
+    listed = git.head("rev-list", *flags, f"{start}..{tip}", "--", limit=MAX_SEARCHED_BYTES)
+    entries = listed.decode(errors="replace").split("\0")[:-1]
+    messages = (one.strip().partition("\n")[2].strip()[:_MESSAGE_CHARS] for one in entries)
+    return tuple(filter(None, messages))[::-1]
+
+
+def changed_paths(git: Git, start: str, head: str) -> list[str]:
+    flags = ("-r", "-z", "--name-only", "--relative")
+    return os.fsdecode(git.run("diff-tree", *flags, start, head, "--")).split("\0")[:-1]
 
 
 def local_diff(git: Git, start: str, head: str | None) -> str:

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.forges.choice import FORGES, find_repository, open_forge
+from orchestrator.forges.choice import all_git_credentials, find_repository, open_forge
 from orchestrator.forges.ci import Trigger, detect_trigger
 from orchestrator.forges.forge import Forge, ForgeError, Pull
 from orchestrator.forges.remote_git import remote_of
 from orchestrator.jobs.review.findings import Omission
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.history import History, HistoryError
-from orchestrator.jobs.review.input.local import empty_tree, local_diff
+from orchestrator.jobs.review.input.local import commit_messages, empty_tree, local_diff
 from policies.errors import UsageError
 from workers.diffs.text import check_size, diff_text, read_capped
 from workers.git.running import Git
@@ -72,8 +72,20 @@ class Selection:
         if trigger and trigger.base:
             about = {"title": trigger.title, "description": trigger.description}
             change = await self._range(history, trigger.base, trigger.head)
-            return change.model_copy(update={key: well_formed(one) for key, one in about.items()})
+            change = change.model_copy(update={key: well_formed(one) for key, one in about.items()})
+            return await self._in_queue(change, trigger.queued) if trigger.queued else change
         return self._working_tree(in_ci=trigger is not None)
+
+    async def _in_queue(self, change: Change, number: int) -> Change:
+        """What was waived on the pull request would otherwise throw it out of the queue."""
+        try:
+            async with open_forge(find_repository(self.git), self.say) as forge:
+                pull = await forge.pull(number) if forge.token else None
+        except (ForgeError, UsageError) as error:
+            self.say(f"Cannot read pull request {number}, so nothing is waived. {error}")
+            return change
+        about = {"title": pull.title, "description": pull.description} if pull else {}
+        return change.model_copy(update={**about, "queued": pull})
 
     def _unless_amiss(self, change: Change) -> Change:
         """Some events check out a pull request's base, which --base would find clean."""
@@ -88,8 +100,8 @@ class Selection:
         return change
 
     def _history(self, remote: str | None = None) -> History:
-        found = (forge.git_credentials() for forge in FORGES.values() if self.follows_ci)
-        return History(self.git, self.say, remote, next(filter(None, found), None))
+        credentials = all_git_credentials() if self.follows_ci else None
+        return History(self.git, self.say, remote, credentials)
 
     def _working_tree(self, *, in_ci: bool) -> Change:
         head = self.git.run("rev-parse", "--verify", "--quiet", "HEAD", ok=(0, 1)).decode().strip()
@@ -104,8 +116,9 @@ class Selection:
         tip = await history.commit(head or "HEAD", ref)
         base = await history.commit(base)
         head = head and tip
-        diff = local_diff(self.git, await history.merge_base(base, tip), head)
-        return Change(diff=diff, base=base, head=head)
+        start = await history.merge_base(base, tip)
+        diff, messages = local_diff(self.git, start, head), commit_messages(self.git, start, tip)
+        return Change(diff=diff, base=base, head=head, messages=messages)
 
     def _given(self, name: str) -> str:
         if name == "-":
@@ -125,7 +138,7 @@ class Selection:
             raise UsageError("A pull request is reviewed from the repository's root. Change -C.")
         async with open_forge(find_repository(self.git), self.say) as forge:
             if self.post and not forge.token:
-                raise UsageError("--post needs a token in GITHUB_TOKEN.")
+                raise UsageError(f"--post needs a token in {forge.token_name}.")
             pull = await forge.pull(number, trigger.pull)
             try:
                 if not cloned:

@@ -54,7 +54,7 @@ class Versions:
         if is_secret_file(file.path) and not self._secrets:
             return None
         head = self._change.head
-        text = _text(self._blobs.read(head, file.path)) if head else self._on_disk(file.path)
+        text = self.untouched(file.path)
         if text is not None and _shows(lines := split_lines(text), file, "+"):
             return lines
         # A patch that is yet to be applied.
@@ -62,6 +62,18 @@ class Versions:
         if text is not None and _shows(lines := split_lines(text), file, "-"):
             return _patched(lines, file, "-")
         return None
+
+    def old_lines(self, file: FileDiff) -> list[str] | None:
+        """A file's lines where the change starts, from which the base may have moved on."""
+        if file.status == "deleted":
+            return list(file.old_side().values())
+        lines = self.after(file)
+        return None if lines is None else _patched(lines, file, "+")
+
+    def untouched(self, path: str) -> str | None:
+        """A file as the head has it, whatever the diff says."""
+        head = self._change.head
+        return _text(self._blobs.read(head, path)) if head else self._on_disk(path)
 
     def _on_disk(self, path: str, *, besides_changed: bool = False) -> str | None:
         with suppress(OSError, PathRefusedError):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from orchestrator.forges.forge import Forge, ForgeError
 from orchestrator.jobs.review.findings import Finding
-from orchestrator.jobs.review.posting.markers import Results, Thread, read_results, read_thread
+from orchestrator.jobs.review.memory import Memory
+from orchestrator.jobs.review.posting.markers import Thread, read_memory, read_thread
 from policies.options.review import Threshold
 from workers.review.claims import rank
 
@@ -15,7 +16,7 @@ class Earlier:
     fail_on: Threshold = "high"
     summary_id: int | str | None = None
     summary: str = ""
-    results: Results = field(default_factory=dict)
+    memory: Memory = field(default_factory=Memory)
     open: list[Thread] = field(default_factory=list)
     resolved: list[Thread] = field(default_factory=list)
 
@@ -44,8 +45,8 @@ async def read_earlier(
 ) -> Earlier:
     earlier, (summaries, comments) = Earlier(fail_on), await forge.own_posts(number)
     for one in summaries:
-        if (results := read_results(one.body)) is not None:
-            earlier.summary_id, earlier.summary, earlier.results = one.id, one.body, results
+        if (memory := read_memory(one.body)) is not None:
+            earlier.summary_id, earlier.summary, earlier.memory = one.id, one.body, memory
     threads = [(one.id, thread) for one in comments if (thread := read_thread(one.body))]
     settled: set[str] = set()
     try:

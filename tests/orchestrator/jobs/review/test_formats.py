@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+import cmarkgfm
 import jsonschema
 import pytest
 from hypothesis import given
@@ -13,7 +14,7 @@ from markdown_it import MarkdownIt
 
 from orchestrator.jobs.review.anchoring import Anchors
 from orchestrator.jobs.review.findings import Assessment, Omission
-from orchestrator.jobs.review.formats.escaping import markdown
+from orchestrator.jobs.review.formats.escaping import markdown, phrase
 from orchestrator.jobs.review.formats.github import annotations
 from orchestrator.jobs.review.formats.gitlab import code_quality
 from orchestrator.jobs.review.formats.markdown import comment, document
@@ -91,6 +92,7 @@ def test_sarif_says_what_was_found_and_what_was_not_read():
     assert place["artifactLocation"]["uri"] == "sh%20op/a%2Cb%3A%C3%A9.py"
     assert (result["level"], place["region"]["startLine"]) == ("error", 11)
     assert result["partialFingerprints"] == reworded["results"][0]["partialFingerprints"]
+    assert result["partialFingerprints"]["primaryLocationLineHash"]
     assert run["invocations"][0]["executionSuccessful"] is False
 
 
@@ -116,11 +118,45 @@ def test_model_text_issues_no_command(write):
     assert "\x1b" not in text
 
 
-@given(st.lists(st.sampled_from([*"`\\\n <>![]()&#*_|", "@me", "<b>", "&#64;me", "```", "~~~"])))
-def test_model_text_makes_no_markup_or_mention(pieces):
-    html = MarkdownIt().render(markdown("".join(pieces)))
-    assert set(re.findall(r"<(\w+)", html)) <= {"p", "code", "pre", "br"}
-    assert "@me" not in html
+def on_github(text):
+    """HTML is let through, as GitHub lets some through."""
+    return cmarkgfm.github_flavored_markdown_to_html(text, cmarkgfm.Options.CMARK_OPT_UNSAFE)
+
+
+PIECES = [
+    *"`\\\n <>![]()&#*_|:-=/a", "@me", "<b>", "&#64;me", "```", "~~~", "**", "- ", "1. ", "    ",
+    "https://example.org/", "www.example.org/", "`<img src=x>`", "](https://example.org)", "\n\n",
+]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=25))
+def test_model_text_makes_no_html_image_mention_or_command(pieces):
+    for written in (markdown("".join(pieces)), f"A {phrase(''.join(pieces))}"):
+        html = on_github(written)
+        allowed = {"p", "code", "pre", "br", "a", "strong", "ul", "ol", "li"}
+        assert set(re.findall(r"<(\w+)", html)) <= allowed
+        assert all(one.startswith("https://") for one in re.findall(r'href="(.*?)"', html))
+        assert "@me" not in re.sub(r"<(code|a)\b.*?</\1>", "", html, flags=re.DOTALL)
+        outside_code = re.sub(r"^(`{3,}).*?^\1$", "", written, flags=re.DOTALL | re.MULTILINE)
+        assert not re.search("^/", outside_code, re.MULTILINE)
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("Try:\n```python\n@cache\nf(*a_b)\n```", "<code>@cache\nf(*a_b)\n</code></pre>"),
+        ("It is **lost**.", "It is <strong>lost</strong>."),
+        ("See https://example.org/a_b_?c=1&d=2.", 'href="https://example.org/a_b_?c=1&amp;d=2"'),
+        ("[Docs](https://example.org/a)", '<a href="https://example.org/a">Docs</a>'),
+        ("https://example.org/`<img src=x>`", "</a><code>&lt;img src=x&gt;</code>"),
+        ("![a](https://example.org/x.png)", '!<a href="https://example.org/x.png">'),
+        (r"__init__, a*b*c, \. and x[0](y)", r"<p>__init__, a*b*c, \. and x[0](y)</p>"),
+        ("Two:\n- one\n* two", "<li>one</li>\n<li>two</li>"),
+        ("```suggestion\nx\n```", "<pre><code>x"),
+    ],
+)
+def test_code_and_links_render(text, html):
+    assert html in on_github(markdown(text))
 
 
 def test_a_suggestion_cannot_leave_its_fence():

@@ -2,8 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.jobs.review.planning import Plan, divide, render
+from orchestrator.jobs.review.planning import Plan, divide, part_chars, render
 from orchestrator.jobs.review.skipping import SkipRules
+from policies.options.review import ReviewOptions
 from tests.support.diffs import CART, FAULTY_CART, changed_lines, unified
 from workers.diffs.model import FileDiff
 from workers.diffs.parsing import parse_diff
@@ -124,3 +125,53 @@ def test_a_file_that_stops_being_generated_is_reviewed():
     kept, dropped = (unified("api.go", banner, new) for new in (banner + "x()\n", "x()\n"))
     rules = SkipRules(BASE.get, ())
     assert [bool(rules.why(*parse_diff(diff))) for diff in (kept, dropped)] == [True, False]
+
+
+def test_a_function_goes_with_its_caller():
+    changes = {
+        "a.py": ("def price():\n    return 1\n", "def price():\n    return 2\n"),
+        "m.py": ("def other():\n    return 1\n", "def other():\n    return 2\n"),
+        "z.py": ("def sell():\n    price()\n", "def sell():\n    price() + 1\n"),
+    }
+    parts = divide(plan(changes)[1], 160)
+    assert [[one.file.path for one in part] for part in parts] == [["a.py", "z.py"], ["m.py"]]
+
+
+def test_a_large_window_takes_many_files_at_once():
+    _, excerpts = plan({f"f{n}.py": (CART, FAULTY_CART) for n in range(80)})
+    limits = (part_chars(window, ReviewOptions().part_chars) for window in (32_768, 131_072))
+    assert [len(divide(excerpts, limit)) for limit in limits] == [7, 1]
+
+
+def test_deleted_files_are_listed_and_not_read():
+    png = git_patch("a.png", "a.png", "removed", "") + "Binary files a/a.png and /dev/null differ\n"
+    gone = (
+        git_patch(name, name, "removed", "@@ -1 +0,0 @@\n-KEY=1\n") for name in (".env", "a.py")
+    )
+    made = Plan(parse_diff(png + "".join(gone)), SkipRules(lambda path: None, ()))
+    assert (made.unreviewed, [one.path for one in made.skipped]) == ([], ["a.png", ".env"])
+    assert render(made.cut(lambda file: None, 500)) == "File: a.py (deleted)\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "shown"),
+    [
+        (".npmrc", "save-exact=true", True),
+        (".npmrc", "auto-install-peers = true", True),
+        (".npmrc", "public-hoist-pattern[]=*eslint*", True),
+        (".npmrc", "@acme:registry=https://npm.example.org/", True),
+        (".npmrc", "//npm.example.org/:_authToken=${NPM_TOKEN}", True),
+        (".env", "DEBUG=false", True),
+        (".npmrc", "//npm.example.org/:_authToken=abc", False),
+        (".npmrc", "_password=abc", False),
+        (".npmrc", "# _auth=abc", False),
+        (".npmrc", "registry=https://me:abc@npm.example.org/", False),
+        (".npmrc", "registry=https://npm.example.org/a8Xk29dLq0/", False),
+        (".env", "PIN=1234", False),
+    ],
+)
+def test_a_plain_line_is_shown_without_the_secrets_beside_it(path, line, shown):
+    old = "_auth=hunter2\n"
+    made = Plan(parse_diff(unified(path, old, f"{old}{line}\n")), SkipRules(lambda path: None, ()))
+    text = render(made.cut(lambda file: None, 500))
+    assert (text, not made.unreviewed) == (f"File: {path}\n2 +{line}\n" * shown, shown)

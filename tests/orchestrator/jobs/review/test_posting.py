@@ -1,12 +1,13 @@
 import json
+import re
 
 import pytest
 
 from orchestrator.jobs.review.posting.markers import read_results, summary_marker
 from policies.errors import GangerError
-from tests.support.diffs import DIVISION, FAULTY_CART, OVERWRITTEN, claim, reports
+from tests.support.diffs import CART, DIVISION, FAULTY_CART, OVERWRITTEN, claim, reports
 from tests.support.github import Refusal
-from tests.support.model_server import says
+from tests.support.model_server import calls, says
 from tests.support.workspace import git
 
 
@@ -57,9 +58,91 @@ def test_unchanged_hunks_are_not_reviewed_again(post, server, forge, commit, sho
     server.script(reports(claim("charge(card, 0)", path="pay.py", title="Free")))
     ran = post("--json")
     assert [one["path"] for one in ran.json["findings"]] == ["cart.py", "pay.py"]
-    assert "cart.py" not in server.requests[-1].task
+    assert "File: cart.py" not in server.requests[-1].task
     assert [one["path"] for one in forge.comments] == ["cart.py", "pay.py"]
     assert "2 findings" in forge.reviews[0]["body"]
+
+
+def test_a_push_that_restores_a_caller_is_reviewed_and_blocks(post, server, forge, commit, shop):
+    git(shop, "switch", "main")
+    commit({"till.py": "from cart import average\n\nprint(average([]))\n"})
+    git(shop, "switch", "--force-create", "feature")
+    renamed = "from cart import mean\n\nprint(mean([]))\n"
+    commit({"cart.py": CART.replace("average", "mean"), "till.py": renamed})
+    server.script(reports())
+    assert (post().code, len(server.requests)) == (0, 1)
+    git(shop, "restore", "--source=main", "till.py")
+    commit({})
+    server.script(reports(claim("import average", path="till.py", title="Gone")))
+    assert post().code == 1
+    assert "Near: till.py (still has average, which" in server.requests[1].task
+
+
+def test_a_push_that_mends_the_file_that_a_finding_names_clears_it(post, server, forge, commit):
+    server.script(reports(claim(OVERWRITTEN.quote, body="prices.txt is stale now.")))
+    assert post().code == 1
+    commit({"prices.txt": "Up to date.\n"})
+    server.script(reports())
+    assert post().code == 0
+    asked = len(server.requests)
+    assert (post().code, len(server.requests)) == (0, asked)
+    assert (post("--full").code, len(server.requests)) == (0, asked + 1)
+    forge.description = "Another story."
+    assert (post().code, len(server.requests)) == (0, asked + 2)
+
+
+def test_a_result_rests_on_what_the_reviewer_looked_for(post, server, forge, commit):
+    server.script(calls("read_file", path="limits.txt"), says("Reviewed."))
+    post()
+    post("--no-model")
+    commit({"notes.txt": "Nothing.\n"})
+    server.script(reports())
+    post()
+    assert "File: cart.py" not in server.requests[-1].task
+    commit({"limits.txt": "9\n"})
+    post()
+    assert "File: cart.py" in server.requests[-1].task
+
+
+@pytest.mark.parametrize("only_renames", [False, True])
+def test_a_finding_outside_the_diff_can_be_waived(post, server, forge, commit, shop, only_renames):
+    git(shop, "switch", "main")
+    commit({"run.sh": "python cart.py --average\n"})
+    git(shop, "switch", "--force-create", "feature")
+    git(shop, "mv", "cart.py", "basket.py") if only_renames else commit({"cart.py": FAULTY_CART})
+    commit({})
+    server.script(reports(claim("python cart.py", path="run.sh", suggestion="python basket.py")))
+    assert (post().code, post().code) == (1, 1)
+    [comment] = forge.comments
+    assert "`run.sh:1`" in comment["body"]
+    assert "```suggestion" not in comment["body"]
+    forge.resolved[comment["id"]] = "maintainer"
+    assert post().code == 0
+
+
+def test_a_waiver_holds_in_the_merge_queue(post, review, server, forge, tmp_path, monkeypatch):
+    server.script(reports(OVERWRITTEN))
+    post()
+    base, head = (forge.pull()[end]["sha"] for end in ("base", "head"))
+    group = {"base_sha": base, "head_sha": head}
+    group["head_ref"] = f"refs/heads/gh-readonly-queue/main/pr-7-{base}"
+    (tmp_path / "event.json").write_text(json.dumps({"merge_group": group}))
+    monkeypatch.setenv("GITHUB_EVENT_PATH", str(tmp_path / "event.json"))
+    assert review().code == 1
+    forge.resolved[forge.comments[0]["id"]] = "maintainer"
+    assert (review().code, len(forge.writes())) == (0, 1)
+
+
+def test_results_without_grounds_hold_for_their_own_commit_alone(post, server, forge, commit):
+    server.script(reports(OVERWRITTEN))
+    post()
+    asked, [summary] = len(server.requests), forge.reviews
+    summary["body"] = first_format = re.sub("<!-- ganger grounds.*\n", "", summary["body"])
+    assert (post().code, len(server.requests)) == (1, asked)
+    summary["body"] = first_format
+    commit({"notes.txt": "Nothing.\n"})
+    assert (post().code, len(forge.comments)) == (1, 1)
+    assert "File: cart.py" in server.requests[-1].task
 
 
 def test_only_a_maintainer_can_resolve_a_finding(post, server, forge, commit):
@@ -95,14 +178,14 @@ def test_301_files_come_from_local_git(post, server, forge, commit):
     assert "logo.png" in forge.reviews[0]["body"]
 
 
-def test_a_line_that_github_does_not_show_moves_to_the_summary(post, server, forge):
+def test_a_line_that_github_does_not_show_moves_to_another_or_to_the_summary(post, server, forge):
     forge.context_lines = 0
     server.script(reports(OVERWRITTEN, DIVISION, claim("TAX = 0.2", title="Old rate")))
     assert post().code == 1
-    [review], [comment] = forge.reviews, forge.comments
-    assert comment["line"] == 11
+    [review], [moved, comment] = forge.reviews, forge.comments
+    assert (moved["line"], comment["line"]) == (11, 11)
+    assert "This is about `cart.py:1`" in moved["body"]
     assert "### medium: `cart.py:16` Division by zero" in review["body"]
-    assert "### high: `cart.py:1` Old rate" in review["body"]
 
 
 def test_a_read_only_token_falls_back_to_annotations(review, server, forge, tmp_path, monkeypatch):

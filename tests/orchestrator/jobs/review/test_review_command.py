@@ -31,12 +31,47 @@ def test_findings_are_anchored_merged_and_gate(review, server):
     assert "> 11 |         amount = item.price" in relaxed.out
 
 
-def test_a_finding_without_an_anchor_never_counts(review, server):
-    server.script(reports(claim("eval(items)", 11, severity="critical")))
-    ran = review("--base=main", "--fail-on=low", "--format=json")
-    assert (ran.code, ran.json["findings"]) == (0, [])
+ABRIDGED = claim("amount = ... count", 11, severity="critical")
+
+
+def test_a_serious_finding_without_a_place_is_asked_for_and_is_not_clean(review, server):
+    server.script(reports(ABRIDGED))
+    ran = review("--base=main", "--format=json")
+    assert (ran.code, ran.json["findings"]) == (3, [])
     assert places(ran.json, "unanchored") == [("cart.py", 11)]
     assert "quote is not in" in server.requests[1].last
+    assert "copied exactly" in server.requests[2].last
+    assert review("--base=main", "--gate=proven").code == 0
+
+
+def test_a_finding_without_a_place_can_be_placed_or_withdrawn(review, server):
+    first = [calls("report_finding", **ABRIDGED.model_dump()), says("Reviewed.")]
+    reworded = OVERWRITTEN.model_copy(update={"title": "Sum lost", "severity": "critical"})
+    server.script(*first, calls("report_finding", **reworded.model_dump()), says("One bug."))
+    ran = review("--base=main", "--json")
+    assert (ran.code, ran.json["unanchored"], ran.json["unreviewed"]) == (1, [], [])
+    server.script(*first, says("WITHDRAWN"))
+    assert review("--base=main").code == 0
+
+
+def test_an_objection_that_names_no_line_is_shown_and_is_not_clean(review, server):
+    objection = says("Do not merge: every total is too small.")
+    server.script(objection, says("As I said."))
+    ran = review("--base=main")
+    assert ran.code == 3
+    assert "every total is too small" in ran.out
+    server.script(objection, says("On second thought, there is no problem."))
+    assert review("--base=main").code == 0
+
+
+def test_a_finding_at_the_step_ceiling_is_kept(review, server):
+    looks = calls("git_diff", path="cart.py")
+    server.script(looks, calls("report_finding", **OVERWRITTEN.model_dump()))
+    ran = review("--base=main", "--json", "--max-steps=1")
+    assert (ran.code, places(ran.json)) == (1, [("cart.py", 11)])
+    assert server.requests[1].tool_names == ["report_finding"]
+    assert "You have 1 step," in server.requests[0].task
+    assert "+        amount = item.price" in server.requests[1].messages[-2]["content"]
 
 
 def test_a_401_is_never_a_clean_review(review, server, commit):
@@ -147,6 +182,18 @@ def test_a_small_model_gets_parts_that_fit_and_real_lines_to_choose_from(review,
     assert server.overflows == 0
 
 
+def test_a_small_model_is_asked_about_a_removed_check(review, server):
+    def respond(asked):
+        if "Question: The check `if not items:` is removed" not in asked.task:
+            return says('{"verdict": "correct"}')
+        finding = {"quote": "16 if not items:", "title": "Empty", "severity": "critical"}
+        return says(json.dumps({"verdict": "faulty", "findings": [finding]}))
+
+    server.script(respond)
+    [found] = review("--base=main", "--json", *SMALL).json["findings"]
+    assert (found["line"], found["side"], found["severity"]) == (16, "old", "medium")
+
+
 def test_a_small_model_that_only_chats_has_not_reviewed(review, server):
     server.script(says("Looks good to me!"))
     assert review("--base=main", *SMALL).code == 3
@@ -175,7 +222,7 @@ def test_a_spent_budget_is_posted_and_resume_reviews_only_the_rest(review, serve
     server.script(says("Reviewed."))
     resumed = ganger("resume", ran.json["run"], "--json", "--max-tokens=99000")
     assert (resumed.code, places(resumed.json)) == (0, [("cart.py", 16)])
-    assert "cart.py" not in server.requests[-1].task
+    assert "File: cart.py" not in server.requests[-1].task
     assert "Incomplete" not in forge.reviews[0]["body"]
 
 
