@@ -12,7 +12,8 @@ RUN apt-get update \
 COPY . /usr/src/ganger
 RUN python -m venv /opt/ganger \
     && /opt/ganger/bin/pip install --no-cache-dir \
-        --constraint /usr/src/ganger/deploy/constraints.txt /usr/src/ganger "ray[default]" \
+        --constraint /usr/src/ganger/deploy/constraints.txt \
+        "/usr/src/ganger[openai,anthropic]" "ray[default]" \
     && ln -s /opt/ganger/bin/ganger /opt/ganger/bin/ray /usr/local/bin/
 
 # Without ray_bootstrap_config.yaml, a Ray head asks the clouds' metadata services where it runs.

@@ -4,22 +4,25 @@ name: Review
 on:
   pull_request:
     # A new base branch is an edit. Without it, the verdict on the old diff would stand.
-    types: [opened, synchronize, reopened, edited]
+    types: [opened, synchronize, reopened, edited, ready_for_review]
+  # A merge queue waits for every required check.
+  merge_group:
 permissions:
   contents: read
   pull-requests: write
 concurrency:
   # Two runs at once would both post.
-  group: review-${{ github.event.pull_request.number }}
+  group: review-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
 jobs:
   review:
+    if: ${{ !github.event.pull_request.draft }}
     runs-on: ubuntu-latest
     timeout-minutes: 40
     steps:
       - uses: actions/checkout@v7
         with:
-          ref: ${{ github.event.pull_request.head.sha }}
+          ref: ${{ github.event.pull_request.head.sha || github.sha }}
           fetch-depth: 0
           persist-credentials: false
       - uses: OWNER/ganger/deploy/review/action@main

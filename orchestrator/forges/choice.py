@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from contextlib import aclosing
 
+from orchestrator.forges.ci import in_gitlab
 from orchestrator.forges.forge import Forge, Repository
 from orchestrator.forges.github_pulls import GitHubForge
+from orchestrator.forges.gitlab_merges import GitLabForge
 from policies.errors import UsageError
 from workers.git.running import Git
 
-FORGES: dict[str, type[Forge]] = {"github": GitHubForge}
+FORGES: dict[str, type[Forge]] = {"github": GitHubForge, "gitlab": GitLabForge}
 
 
 def open_forge(repository: Repository, say: Callable[[str], None]) -> "aclosing[Forge]":
@@ -23,7 +25,7 @@ def all_git_credentials() -> dict[str, str]:
 
 def find_repository(git: Git) -> Repository:
     refusals = []
-    for forge in FORGES.values():
+    for forge in [GitLabForge] if in_gitlab() else FORGES.values():
         try:
             return forge.find_repository(git)
         except UsageError as error:

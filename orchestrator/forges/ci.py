@@ -19,7 +19,7 @@ class Trigger:
 
     number: int | None = None
     pull: Any = None
-    """GitHub's description of the pull request, where the event holds one."""
+    """What the job was told about the pull request, in its forge's own form."""
     base: str | None = None
     head: str | None = None
     title: str = ""
@@ -44,13 +44,14 @@ def full_history_advice() -> str:
     return f"run git fetch --unshallow; on GitHub {GITHUB_DEPTH}; on GitLab {GITLAB_DEPTH}"
 
 
-def detect_trigger() -> Trigger | None:
+def detect_trigger(*, posts: bool = False) -> Trigger | None:
+    """GitLab's variables say all that is needed, so only a job that `posts` needs its API."""
     if path := os.environ.get("GITHUB_EVENT_PATH"):
         try:
             return _github(json.loads(Path(path).read_bytes()))
         except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise UsageError(f"Cannot read the event in GITHUB_EVENT_PATH: {error!r}") from None
-    return _gitlab() if in_gitlab() else None
+    return _gitlab(posts=posts) if in_gitlab() else None
 
 
 def _github(event: Any) -> Trigger:
@@ -74,17 +75,20 @@ def _github(event: Any) -> Trigger:
     return Trigger()
 
 
-def _gitlab() -> Trigger:
+def _gitlab(*, posts: bool) -> Trigger:
     def variable(name: str) -> str | None:
         return _commit(os.environ.get(f"CI_{name}"))
 
-    default = variable("DEFAULT_BRANCH")
+    default, number = variable("DEFAULT_BRANCH"), variable("MERGE_REQUEST_IID") or ""
+    head = variable("MERGE_REQUEST_SOURCE_BRANCH_SHA") or variable("COMMIT_SHA")
+    if posts and number.isdecimal():
+        return Trigger(int(number), head)
     return Trigger(
         base=variable("MERGE_REQUEST_TARGET_BRANCH_SHA")
         or variable("MERGE_REQUEST_DIFF_BASE_SHA")
         or variable("COMMIT_BEFORE_SHA")
         or (None if variable("COMMIT_BRANCH") == default else default),
-        head=variable("MERGE_REQUEST_SOURCE_BRANCH_SHA") or variable("COMMIT_SHA"),
+        head=head,
         title=os.environ.get("CI_MERGE_REQUEST_TITLE", ""),
         description=os.environ.get("CI_MERGE_REQUEST_DESCRIPTION", ""),
     )

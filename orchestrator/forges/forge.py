@@ -54,6 +54,8 @@ class InlineComment(NamedTuple):
     """None for a comment on the whole file."""
     side: Literal["new", "old"] = "new"
     first: int = 0
+    place: str = ""
+    """Its place as Markdown, for a forge that posts it apart from a line that it refuses."""
 
 
 class Offer(Frozen):

@@ -14,7 +14,7 @@ from workers.processes.threads import in_thread
 MAX_SECONDS = 600
 
 _REMOTE = re.compile(
-    r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+/|[:/])(?P<name>[^/]+/[^/]+?)(?:\.git)?/?"
+    r"(?:\w+://)?(?:[^@/]+@)?(?P<host>[^:/]+)(?::\d+/|[:/])(?P<name>(?:[^/]+/)+[^/]+?)(?:\.git)?/?"
 )
 
 

@@ -5,7 +5,8 @@ import re
 _CLAUSE_END = re.compile(r"[.;:!?](?:\s|$)|\n|\b(?:but|however|except)\b", re.IGNORECASE)
 _NEGATION = re.compile(r"\b(?:no|not|none|nothing|never|neither|without|cannot)\b|n['’]t\b", re.I)
 _REFUSAL = re.compile(
-    r"(?:(?<!does )\bnot|(?<!does)n['’]t|\bnever|\bunsafe|\bbefore) (?:yet |be |been |safe |ready |ok |fit )*"
+    r"(?:(?<!does )\bnot|(?<!does)n['’]t|\bnever|\bunsafe|\bbefore) "
+    r"(?:yet |be |been |safe |ready |ok |fit )*"
     r"(?:to |for )?(?:be )?(?:merg|ship|approv)|\bverdict\W+(?:fail|reject|block|faulty|unsafe)",
     re.IGNORECASE,
 )

@@ -55,13 +55,13 @@ class Selection:
 
     async def change(self) -> Change:
         explicit = self.base or self.diff is not None or not self.follows_ci
-        trigger = None if explicit and not self.post else detect_trigger()
+        trigger = None if explicit and not self.post else detect_trigger(posts=self.post)
         if self.pr is not None and (trigger is None or trigger.number != self.pr):
             trigger = Trigger(self.pr)
         if trigger and trigger.number:
             return await self._pull(trigger.number, trigger)
         if self.post:
-            raise UsageError("--post needs a GitHub pull request: add --pr N.")
+            raise UsageError("--post needs a pull request or merge request: add --pr N.")
         if self.diff is not None:
             return Change(diff=self._given(self.diff))
         if not self.git.is_repository():
@@ -170,10 +170,10 @@ class Selection:
         if latest != pull.head and not self.diff:
             raise HistoryError(f"{lack} The API has moved on from {pull.head[:12]}.")
         check_size(len(data))
-        self.say(f"{lack} Using GitHub's API instead, so reviewers may lack the changed files.")
+        self.say(f"{lack} Using the forge's API instead, so reviewers may lack the changed files.")
         missing = []
         if listed is not None and listed < pull.files:
-            why = f"GitHub does not list {counted(pull.files - listed, 'more file')}; use a clone"
+            why = f"the API does not list {counted(pull.files - listed, 'more file')}; use a clone"
             missing.append(Omission(path=".", why=why))
         return Change(
             diff=self._given(self.diff) if self.diff else diff_text(data),

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from orchestrator.forges.forge import InlineComment
 from orchestrator.jobs.review.findings import Finding
+from orchestrator.jobs.review.formats.escaping import code_span
 from orchestrator.jobs.review.formats.markdown import comment, comment_from_afar
 from orchestrator.jobs.review.posting.markers import finding_marker
 from workers.diffs.model import FileDiff, Line
@@ -24,7 +25,9 @@ def on_its_lines(one: Finding, files: Iterable[FileDiff], suggestion: str) -> In
         if line.sign != lacking and getattr(line, one.side) == one.end_line
     )
     body = finding_marker(one) + comment(one, suggestion.format(one.end_line - one.line))
-    return InlineComment(file.path, file.old_path, body, last, one.side, one.line)
+    return InlineComment(
+        file.path, file.old_path, body, last, one.side, one.line, code_span(one.place)
+    )
 
 
 def beside_its_cause(one: Finding, files: list[FileDiff]) -> InlineComment:
