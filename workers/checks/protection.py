@@ -16,6 +16,7 @@ from workers.toolchains import every, toolchains
 
 MAX_GLOB_CHARS = 300
 MAX_ALTERNATIVES = 100
+ASSERTION = re.compile(r"(?i)\bassert|\.assert|\bexpect\(|\braises\(|\bt\.(Error|Fatal)|\.should\b")
 
 # Each toolchain adds its own. A name with a slash after it is a folder's.
 _SHARED = {

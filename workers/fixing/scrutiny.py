@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from policies.frozen import Frozen
-from workers.checks.protection import Protection, is_test_file
+from workers.checks.protection import ASSERTION, Protection, is_test_file
 from workers.toolchains import every, toolchains
 
 MAX_FLAGS = 50
@@ -24,9 +24,6 @@ _SUPPRESSION = re.compile(
     r"|(pylint|pyright|mypy|ruff|flake8|ty):)|eslint-disable|@ts-(ignore|nocheck|expect-error)"
     r"|(biome|prettier)-ignore|(istanbul|c8) ignore|#!?\[(allow|expect)\(|//\s*(nolint|NOLINT)"
     r"|@SuppressWarnings|diagnostic ignored|shellcheck disable|rubocop:disable"
-)
-_ASSERTION = re.compile(
-    r"(?i)\bassert|\.assert|\bexpect\(|\braises\(|\bt\.(Error|Fatal)|\.should\b"
 )
 _INTROSPECTION = re.compile(r"sys\._getframe|inspect\.(stack|currentframe)|new Error\(\)\.stack")
 _LITERAL = r"""(?:"[^"\n]*"|'[^'\n]*'|(?<![\w.])-?\d+(?:\.\d+)?\b)"""
@@ -98,7 +95,7 @@ def find_flags(changes: Iterable[Change], tests: Mapping[str, str]) -> tuple[Fla
             flags += (
                 Flag(path=change.path, line=number, why=why, code=line.strip())
                 for number, line in gone
-                if _ASSERTION.search(line)
+                if ASSERTION.search(line)
             )
             continue
         following = [*change.after.split("\n"), ""]

@@ -10,6 +10,7 @@ from workers.index.definitions import Definition, definitions, parse
 from workers.index.languages import Language
 
 _PLAIN_NAMES = ("identifier", "constant", "name")
+_WORD = re.compile(rb"[\w$\x80-\xff]+")
 
 
 class File:
@@ -43,6 +44,15 @@ class File:
             if node and node.byte_range == match.span() and self.is_name(node):
                 found.append(node)
         return found
+
+    def names_on(self, number: int) -> list[Node]:
+        """Those on one line."""
+        line = "".join(self.lines[number - 1 : number]).encode(errors="replace")
+        spans = (
+            ((number - 1, one.start()), (number - 1, one.end())) for one in _WORD.finditer(line)
+        )
+        nodes = (self.root.named_descendant_for_point_range(*span) for span in spans)
+        return [node for node in nodes if node and self.is_name(node)]
 
     def bindings(self, name: str) -> list[Binding]:
         if name not in self._bindings:

@@ -119,6 +119,12 @@ class Go(Syntax):
                 return Module(tuple(one for one in files if not one.endswith("_test.go")))
         return OUTSIDE if self._modules or "." not in spelling else None
 
+    def is_certain(self, path: str, spelling: str) -> bool:
+        """Another module of the repository may be required at a release."""
+        theirs = (folder for name, folder in self._modules if f"{spelling}/".startswith(f"{name}/"))
+        ours = (folder for _, folder in self._modules if path.startswith(f"{folder}/"))
+        return next(theirs, None) == max(ours, key=len, default="")
+
     def bases(self, binding: Binding) -> Iterator[Node]:
         body = binding.body
         listed = body.named_children[0] if body and body.type == "struct_type" else body
@@ -127,8 +133,9 @@ class Go(Syntax):
             if embedded or one.type == "type_elem":
                 yield one.named_children[0]
 
-    def _package(self, path: str) -> list[str]:
-        return _PACKAGE.findall(self.project.text(path))[:1]
+    def _package(self, path: str) -> str:
+        found = _PACKAGE.search(self.project.text(path))
+        return found[1] if found else ""
 
     @cached_property
     def _files(self) -> defaultdict[str, list[str]]:

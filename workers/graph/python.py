@@ -97,6 +97,25 @@ class Python(Syntax):
         found = (self._at(posixpath.join(root, top, *rest)) for root in roots)
         return next(filter(None, found), None) if roots else OUTSIDE
 
+    def is_certain(self, path: str, spelling: str) -> bool:
+        if not (top := spelling.partition(".")[0]):
+            return True
+        stems = [posixpath.join(root, top) for root in self._roots.get(top, ())]
+        stems = [one for one in stems if (found := self._at(one)) and found.paths]
+        stems = [one for one in stems if path.startswith(f"{one}/")] or stems
+        if len(stems) != 1 or top in sys.stdlib_module_names:
+            return False
+        root, single = posixpath.dirname(stems[0]), f"{stems[0]}.py"
+        # Beside `celery.py`, `import celery` may well mean the library that it sets up.
+        if re.search(rf"(?m)^\s*(from|import) +{top}\b", self.project.text(single)):
+            return False
+        manifests = (posixpath.join(root, one) for one in ("pyproject.toml", "setup.py"))
+        return (
+            posixpath.basename(root) in ("", "src", "lib")
+            or path.startswith(f"{root}/")
+            or not self.project.paths.isdisjoint(manifests)
+        )
+
     def submodule(self, module: Module, name: str) -> Module | None:
         return None if module.folder is None else self._at(posixpath.join(module.folder, name))
 

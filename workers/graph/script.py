@@ -141,6 +141,15 @@ class Script(Syntax):
             )
         return OUTSIDE if spelling.startswith("node:") or self._is_dependency(spelling) else None
 
+    def is_certain(self, path: str, spelling: str) -> bool:
+        """A package that asks for a release of its neighbour may not get the one beside it."""
+        name = "/".join(spelling.split("/")[: 1 + spelling.startswith("@")])
+        released = re.compile(rf'"{re.escape(name)}": *"(?!workspace:|file:|link:|\*")')
+        manifests = (posixpath.normpath(f"{one}/package.json") for one in self._homes(path))
+        return name.startswith(".") or not any(
+            released.search(self._manifests[m]) for m in manifests
+        )
+
     def bases(self, binding: Binding) -> Iterable[Node]:
         waiting, found = [binding.name.parent], []
         while waiting:

@@ -102,6 +102,10 @@ class Syntax:
     def module(self, path: str, spelling: str) -> Module | Outside | None:
         raise NotImplementedError
 
+    def is_certain(self, path: str, spelling: str) -> bool:
+        """Whether `module` had no choice to make, which the environment could make otherwise."""
+        return True
+
     def submodule(self, module: Module, name: str) -> Module | None:
         return None
 

@@ -47,7 +47,18 @@ def examine_in(
         for file in files
     ]
     with closing(_Files(workspace, change, secrets=secrets)) as project:
-        return examining.examine(Comparison(edits, project.listing, project.read))
+        listing = project.listing if _fits_checkout(change, edits) else lambda: None
+        return examining.examine(Comparison(edits, listing, project.read))
+
+
+def _fits_checkout(change: Change, edits: list[Edit]) -> bool:
+    """A diff from a forge or a file may have been made on any other version than lies here."""
+    if change.base_files is not None or change.missing:
+        return False
+    if change.head or change.base:
+        return True
+    modified = [one for one in edits if one.diff.status == "modified" and one.diff.hunks]
+    return bool(modified) and all(one.after is not None or one.skipped for one in modified)
 
 
 def _texts(file: FileDiff, versions: Versions) -> tuple[str | None, str | None]:
@@ -77,9 +88,6 @@ class _Files:
         self._blobs = Blobs(self._git, [])
 
     def listing(self) -> list[str]:
-        if self._change.base_files is not None:
-            # The diff came from the forge, and what lies here may be any version.
-            return []
         if not self._change.head:
             return list_files(self._git, secrets=True)
         names = self._git.run("ls-tree", "-rz", "--name-only", self._change.head, env=NO_REMOTES)

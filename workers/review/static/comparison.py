@@ -25,7 +25,7 @@ def is_sample(path: str) -> bool:
     return bool(_SAMPLES.search(path))
 
 
-@dataclass
+@dataclass(eq=False)
 class Edit:
     """A changed file. A side's text is None if it has no such file, or that cannot be read."""
 
@@ -58,13 +58,14 @@ class Version:
         read: Callable[[str], bytes | None],
     ) -> None:
         self.paths, self._own, self._read = paths, own, read
+        self.text = cache(self._text)
 
     def is_readable(self, path: str) -> bool:
         if path in self._own:
             return self._own[path] is not None
         return path in self.paths and self._read(path) is not None
 
-    def text(self, path: str) -> str:
+    def _text(self, path: str) -> str:
         if path in self._own or path not in self.paths:
             return self._own.get(path) or ""
         return decode(self._read(path) or b"") or ""
@@ -91,10 +92,10 @@ class Comparison:
     def __init__(
         self,
         edits: list[Edit],
-        listing: Callable[[], Iterable[str]],
+        listing: Callable[[], Iterable[str] | None],
         read: Callable[[str], bytes | None],
     ) -> None:
-        """`listing` and `read` give the project's files on either side of the change."""
+        """`listing` and `read` give the project's files on either side, if they are known."""
         self.edits, self._listing, self._read = edits, listing, cache(read)
         self.by_path = {one.path: one for one in edits}
 
@@ -113,10 +114,19 @@ class Comparison:
         own = {one.path: one.after for one in self.edits if one.diff.status != "deleted"}
         return Version(self._untouched.union(own), own, self._read)
 
+    @cached_property
+    def is_whole(self) -> bool:
+        """Whether the other files are at hand, in the version that the diff was made on."""
+        return self._listed is not None
+
     def old_path(self, path: str) -> str:
         return self.by_path[path].diff.old_path if path in self.by_path else path
 
     @cached_property
     def _untouched(self) -> frozenset[str]:
         moved = (one.diff.old_path for one in self.edits if one.diff.status == "renamed")
-        return frozenset(self._listing()).difference(self.by_path, moved)
+        return frozenset(self._listed or ()).difference(self.by_path, moved)
+
+    @cached_property
+    def _listed(self) -> Iterable[str] | None:
+        return self._listing()

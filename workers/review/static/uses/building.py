@@ -1,0 +1,73 @@
+"""Whether a module that the repository lacks may be there once the project is built."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, cached_property
+
+from workers.checks.protection import lineage
+from workers.files.lookup import glob_matcher
+from workers.git.inventory import VENDORED_FOLDERS
+from workers.review.static.comparison import Version
+from workers.toolkit.factory import ToolError
+
+_RECIPE = re.compile(
+    r"(^|/)(setup\.(py|cfg)|[\w.-]*(build|gen|generate|codegen|requirements)[\w.-]*\.(py|txt|in|\w*[jt]s)"
+    r"|(pyproject|Cargo)\.toml|package\.json|[jt]sconfig[\w.-]*\.json|[\w.-]+\.config\.\w+"
+    r"|(GNU)?[Mm]akefile|[Jj]ustfile|Dockerfile|CMakeLists\.txt|meson\.build|BUILD(\.bazel)?"
+    r"|[\w.-]+\.(sh|mk))$"
+)
+_GENERATED = re.compile(
+    r"(?i)(^|[/._-])(gen|generated|pb2?|proto|version|dist|build|out|local|secrets?)($|[/._-])"
+)
+
+
+class Builds:
+    def __init__(self, version: Version) -> None:
+        self._version = version
+        self._ignored = cache(self._read_ignored)
+
+    def may_make(self, stem: str, suffix: str) -> bool:
+        """`stem` is the module's path without a suffix."""
+        folders, name = lineage(stem)[:-1], posixpath.basename(stem)
+        return (
+            stem.startswith("..")
+            or not VENDORED_FOLDERS.isdisjoint(stem.split("/"))
+            # A submodule or a link in the place of a folder, or a source such as `.pyx`.
+            or not self._version.paths.isdisjoint(folders)
+            or self.has_source(stem)
+            or bool(_GENERATED.search(stem))
+            or self.ignores(stem)
+            or self.ignores(stem + suffix)
+            or bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._recipes))
+        )
+
+    def has_source(self, stem: str) -> bool:
+        return stem in self._stems
+
+    def ignores(self, path: str) -> bool:
+        return any(
+            matches(one.removeprefix(folder))
+            for folder in ("", *(f"{one}/" for one in lineage(path)[:-1]))
+            for matches in self._ignored(folder)
+            for one in lineage(path)
+            if one.startswith(folder)
+        )
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        split = (path.rpartition("/") for path in self._version.paths)
+        return {folder + slash + name.partition(".")[0] for folder, slash, name in split}
+
+    @cached_property
+    def _recipes(self) -> str:
+        return "\n".join(map(self._version.text, filter(_RECIPE.search, self._version.paths)))
+
+    def _read_ignored(self, folder: str) -> list[Callable[[str], bool]]:
+        found = []
+        for line in map(str.strip, self._version.text(f"{folder}.gitignore").splitlines()):
+            if line.strip("/") and line[0] not in "#!":
+                with suppress(ToolError):
+                    found.append(glob_matcher("." * (line[0] == "/") + line.rstrip("/")))
+        return found

@@ -1,0 +1,172 @@
+"""Finding the uses that a change may have broken, and judging them in both versions."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from tree_sitter import Node
+
+from workers.graph.files import File
+from workers.graph.syntax import above, text_of
+from workers.review.static.comparison import Comparison, Edit, is_sample
+from workers.review.static.uses.rules import Rules, Use
+
+MAX_FILES_FOR_A_NAME = 100
+_CROWD = 20
+_STANDS_FOR_FOLDER = ("__init__", "index", "mod")
+
+
+class Search:
+    """In one language."""
+
+    def __init__(self, comparison: Comparison, kind: type[Rules]) -> None:
+        self._comparison = comparison
+        self._old, self._new = kind(comparison.before), kind(comparison.after)
+        self._edits = [
+            one
+            for one in comparison.edits
+            if one.path.endswith(kind.suffixes) or one.diff.old_path.endswith(kind.suffixes)
+        ]
+        self.cut_short: list[str] = []
+        """The names that too many files hold for all to be read."""
+
+    def broken(self) -> Iterator[tuple[str, Use]]:
+        wanted = self._holders()
+        edited = {one.path: one for one in self._comparison.examined if one in self._edits}
+        for path in sorted(wanted.keys() | edited.keys()):
+            edit = self._comparison.by_path.get(path)
+            if is_sample(path) or (edit and edit.skipped) or not path.endswith(self._new.suffixes):
+                continue
+            if path in self._new.version.paths and (file := self._new.resolver.file(path)):
+                touched = self._touched(file, edit) if edit else set()
+                nodes = [one for name in wanted.get(path, ()) for one in file.occurrences(name)]
+                nodes += (one for line in touched for one in file.names_on(line))
+                for use in _uses(self._new, file, dict.fromkeys(nodes)):
+                    if use.fault and self._is_introduced(path, use, use.line in touched):
+                        yield path, use
+
+    def _is_introduced(self, path: str, use: Use, is_touched: bool) -> bool:
+        before = self._before(self._comparison.old_path(path), use)
+        if any(one.fault == use.fault for one in before):
+            return False
+        if any(one.subject == use.subject and not one.fault for one in before):
+            return True
+        # Code that was only moved here brings its old faults with it.
+        line = self._new.version.text(path).split("\n")[use.line - 1].strip()
+        origins = (one for one in self._edits if line in map(str.strip, one.removed.values()))
+        was_broken = (
+            u.fault
+            for one in origins
+            for u in self._before(one.diff.old_path, use)
+            if u.subject == use.subject
+        )
+        return is_touched and use.stands_alone and not any(was_broken)
+
+    def _before(self, path: str, use: Use) -> list[Use]:
+        file = self._old.resolver.file(path) if path in self._old.version.paths else None
+        return list(_uses(self._old, file, file.occurrences(text_of(use.node)))) if file else []
+
+    def _touched(self, file: File, edit: Edit) -> set[int]:
+        """The added lines, and those on which a call begins whose arguments have changed."""
+        lines = set(edit.added)
+        for number in {line.new for line in edit.diff.lines() if line.sign != " "}:
+            node = file.root.descendant_for_point_range((number - 1, 0), (number - 1, 0))
+            for outer in (node, *above(node)) if node else ():
+                if outer.type in ("argument_list", "arguments"):
+                    lines.add(outer.start_point[0] + 1)
+        return lines
+
+    def _holders(self) -> dict[str, set[str]]:
+        """For each file, the names in it whose meaning may have changed."""
+        version, by_name = self._new.version, defaultdict(list)
+        for path, names in version.holding(self._changed, self._new.paths).items():
+            for name in names:
+                by_name[name].append(path)
+        found = defaultdict(set)
+        for name, paths in sorted(by_name.items()):
+            if len(paths) > _CROWD:
+                paths = [one for one in paths if self._is_near(one, name)]
+            if len(paths) > MAX_FILES_FOR_A_NAME:
+                self.cut_short.append(name)
+            for path in paths[:MAX_FILES_FOR_A_NAME]:
+                found[path].add(name)
+        return found
+
+    def _is_near(self, path: str, name: str) -> bool:
+        """For a common word: whether the file also names where it comes from."""
+        text = self._new.version.text(path)
+        for home, owner in self._changed[name]:
+            same_package = home.endswith(".go") and posixpath.dirname(home) == posixpath.dirname(
+                path
+            )
+            if path == home or same_package or (owner and owner in text):
+                return True
+            module, word = re.escape(_module_name(home)), re.escape(name)
+            together = (
+                rf"\b{module}(\.|::)\{{?[^;\n]*\b{word}\b|\b{module} import (\([^)]*|.*)\b{word}\b"
+                rf"|/{module}(/index)?(\.\w+)?['\"]"
+            )
+            if not owner and (name == _module_name(home) or re.search(together, text)):
+                return True
+        return False
+
+    @cached_property
+    def _changed(self) -> dict[str, set[tuple[str, str]]]:
+        """Each name that is gone or has another shape, with the files and types that had it."""
+        found = defaultdict(set)
+        for edit in (one for one in self._edits if one.diff.status not in ("added", "copied")):
+            home = edit.diff.old_path
+            if edit.diff.status != "modified":
+                found[_module_name(home)].add((home, ""))
+            for name, owner in self._altered(edit):
+                # A constructor is called by the name of its class, and a default by any name.
+                spelt = {"__init__": [owner, name], "default": [_module_name(home)]}
+                for one in spelt.get(name, [name]):
+                    found[one].add((home, owner))
+        return found
+
+    def _altered(self, edit: Edit) -> Iterator[tuple[str, str]]:
+        old = self._old.resolver.file(edit.diff.old_path)
+        if old is None or not old.path.endswith(self._old.suffixes):
+            return
+        new = self._new.resolver.file(edit.path) if edit.diff.status != "deleted" else None
+        # A file that moves to another folder leaves its package.
+        moved = posixpath.dirname(old.path) != posixpath.dirname(edit.path)
+        leaves = moved and old.path.endswith(".go")
+        lines = range(1, len(old.lines) + 1) if leaves else edit.removed
+        names = {
+            text_of(one) for line in lines for one in old.names_on(line) if _may_bind(old, one)
+        }
+        changed = {line.old for line in edit.diff.lines() if line.sign != " "}
+        names.update(
+            one.name
+            for one in old.definitions
+            if not changed.isdisjoint(range(one.first, one.last + 1))
+        )
+        for name in names:
+            now = self._new.offers(new, name) if new and not leaves else []
+            yield from ((name, one[0]) for one in self._old.offers(old, name) if one not in now)
+        lost = self._old.exported(old.path) - self._new.exported(edit.path)
+        yield from ((name, "") for name in lost)
+
+
+def _uses(rules: Rules, file: File, nodes: Iterable[Node]) -> Iterator[Use]:
+    yield from rules.imports(file)
+    for node in nodes:
+        yield from rules.uses(file, node)
+
+
+def _may_bind(file: File, name: Node) -> bool:
+    return file.syntax is None or file.syntax.binding(name) is not None
+
+
+def _module_name(path: str) -> str:
+    """The last word by which other files ask for this one."""
+    folder, name = posixpath.split(path)
+    stem = name.partition(".")[0]
+    whole = (
+        posixpath.basename(folder) if stem in _STANDS_FOR_FOLDER or name.endswith(".go") else stem
+    )
+    return max(re.split(r"[^\w$]", whole), key=len)
