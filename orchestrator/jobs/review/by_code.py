@@ -3,18 +3,21 @@
 import os
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from functools import cache, cached_property
+from io import BytesIO
 from pathlib import Path
 
 from orchestrator.current_run import Run
-from orchestrator.jobs.review.input.blobs import Blobs
+from orchestrator.jobs.review.input.blobs import Blobs, _answer
 from orchestrator.jobs.review.input.change import Change
-from orchestrator.jobs.review.input.versions import Versions, _patched
+from orchestrator.jobs.review.input.versions import Versions
 from orchestrator.jobs.review.skipping import SkipRules
 from policies.capabilities import Capability
 from policies.secrets import is_secret_file
 from workers.diffs.model import SYMLINK_MODE, FileDiff
 from workers.git.inventory import MAX_SEARCHED_BYTES, list_files
 from workers.git.running import NO_REMOTES, Git
+from workers.index.languages import language_of
 from workers.processes.threads import in_thread
 from workers.review.evidence import Examination
 from workers.review.static import examining
@@ -73,7 +76,7 @@ def _texts(file: FileDiff, versions: Versions) -> tuple[str | None, str | None]:
         return _joined(file.old_side().values()), None
     if (lines := versions.after(file)) is None:
         return None, None
-    return _joined(_patched(lines, file, "+")), _joined(lines)
+    return _joined(versions.old_lines(file) or ()), _joined(lines)
 
 
 def _joined(lines: Iterable[str]) -> str:
@@ -86,16 +89,16 @@ class _Files:
     def __init__(self, workspace: Path, change: Change, *, secrets: bool) -> None:
         self._git, self._change, self._secrets = Git(workspace.resolve()), change, secrets
         self._blobs = Blobs(self._git, [])
+        self._sources = cache(self._read_sources)
 
     def listing(self) -> list[str]:
-        if not self._change.head:
-            return list_files(self._git, secrets=True)
-        names = self._git.run("ls-tree", "-rz", "--name-only", self._change.head, env=NO_REMOTES)
-        return os.fsdecode(names).split("\0")[:-1]
+        return list(self._entries) if self._change.head else list_files(self._git, secrets=True)
 
     def read(self, path: str) -> bytes | None:
         if is_secret_file(path) and not self._secrets:
             return None
+        if self._change.head and language_of(path):
+            return self._sources(os.path.splitext(path)[1]).get(path)
         if self._change.head:
             return self._blobs.read(self._change.head, path)
         file = self._git.folder / path
@@ -108,3 +111,18 @@ class _Files:
 
     def close(self) -> None:
         self._blobs.close()
+
+    @cached_property
+    def _entries(self) -> dict[str, str]:
+        """Each path's blob, or nothing for a link or a submodule."""
+        assert self._change.head
+        listing = self._git.run("ls-tree", "-rz", self._change.head, env=NO_REMOTES)
+        rows = (row.split("\t", 1) for row in os.fsdecode(listing).split("\0")[:-1])
+        return {path: facts.split()[2] * facts.startswith("100") for facts, path in rows}
+
+    def _read_sources(self, suffix: str) -> dict[str, bytes | None]:
+        """All at once and by their ids, which is several times as quick as by path."""
+        blobs = {path: one for path, one in self._entries.items() if one and path.endswith(suffix)}
+        asked = "".join(f"{one}\n" for one in blobs.values()).encode()
+        answers = BytesIO(self._git.run("cat-file", "--batch", stdin=asked, env=NO_REMOTES))
+        return {path: _answer(answers) for path in blobs}

@@ -1,12 +1,15 @@
 """A project before and after a change. The files that it leaves alone are read once, for both."""
 
+import ast
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 from workers.diffs.model import FileDiff
+from workers.graph.certainty import CertainResolver
 from workers.text.decoding import decode
+from workers.toolchains.python.census import parse_python
 
 _FEW_NAMES = 40
 _WORD_BYTES = re.compile(rb"[\w$\x80-\xff]")
@@ -25,6 +28,12 @@ def is_sample(path: str) -> bool:
     return bool(_SAMPLES.search(path))
 
 
+@lru_cache(_FEW_NAMES)
+def _word(name: bytes) -> re.Pattern[bytes]:
+    # A pattern that starts with its literal is searched for far sooner.
+    return re.compile(rb"%b(?<![\w$]%b)(?![\w$])" % (re.escape(name), re.escape(name)))
+
+
 @dataclass(eq=False)
 class Edit:
     """A changed file. A side's text is None if it has no such file, or that cannot be read."""
@@ -38,6 +47,11 @@ class Edit:
     @property
     def path(self) -> str:
         return self.diff.path
+
+    @cached_property
+    def module(self) -> ast.Module | None:
+        """The new text, if it is Python that parses."""
+        return parse_python(self.after) if self.after and self.path.endswith(".py") else None
 
     @cached_property
     def added(self) -> dict[int, str]:
@@ -59,6 +73,7 @@ class Version:
     ) -> None:
         self.paths, self._own, self._read = paths, own, read
         self.text = cache(self._text)
+        self.resolver = CertainResolver(self)
 
     def is_readable(self, path: str) -> bool:
         if path in self._own:
@@ -73,13 +88,17 @@ class Version:
     def holding(self, names: Collection[str], paths: Iterable[str]) -> dict[str, set[str]]:
         """Which of these words each file has, for the files that have any."""
         wanted, found = {name.encode(errors="replace"): name for name in names}, {}
+        few = wanted if len(wanted) <= _FEW_NAMES else {}
         for path in paths if names else ():
             own = self._own.get(path)
             data = (own or "").encode(errors="replace") if path in self._own else self._read(path)
-            if data and (len(wanted) > _FEW_NAMES or any(one in data for one in wanted)):
-                words = wanted.keys() & data.translate(_APART).split()
+            if data and few:
+                words = {one for one in few if one in data and _word(one).search(data)}
+            else:
+                words = wanted.keys() & (data or b"").translate(_APART).split()
+            if words:
                 found[path] = {wanted[one] for one in words}
-        return {path: words for path, words in found.items() if words}
+        return found
 
     def mentioning(self, name: str) -> list[str]:
         return list(self.holding([name], sorted(self.paths)))
@@ -118,6 +137,15 @@ class Comparison:
     def is_whole(self) -> bool:
         """Whether the other files are at hand, in the version that the diff was made on."""
         return self._listed is not None
+
+    @cached_property
+    def about_builtins(self) -> str:
+        """The text of the files that may add to Python's builtins, or say that something does."""
+        paths = (
+            one for one in self.after.paths if one.endswith((".py", ".toml", ".cfg", "flake8"))
+        )
+        found = self.after.holding(["builtins", "__builtins__"], paths)
+        return "\n".join(map(self.after.text, found))
 
     def old_path(self, path: str) -> str:
         return self.by_path[path].diff.old_path if path in self.by_path else path

@@ -2,19 +2,23 @@
 
 import ast
 import re
-import sys
-from collections.abc import Iterator
+from bisect import bisect
+from collections.abc import Collection, Iterator
+from copy import copy
+from itertools import accumulate
+from keyword import kwlist
+from typing import NamedTuple
 
 from pyflakes import messages
 from pyflakes.checker import Checker
 
 from workers.graph.files import File
 from workers.graph.syntax import above, text_of
-from workers.index.languages import language_of
 from workers.review.static.comparison import Comparison, Edit
 from workers.review.static.guards import is_guarded
-from workers.toolchains.python.census import parse_python
+from workers.toolchains.python.census import Function, parse_python
 
+_NEIGHBOURS = 3
 # Of other versions of Python, and of the programs that run a file with names of their own.
 _SUPPLIED = frozenset(
     "unicode basestring long xrange raw_input unichr reload cmp file buffer execfile intern reduce "  # noqa: SIM905
@@ -32,30 +36,28 @@ _PUT_IN_BUILTINS = (
 )
 
 
+class _Unset(NamedTuple):
+    line: int
+    column: int
+    name: str
+
+
 def unset_names(comparison: Comparison, edit: Edit) -> Iterator[tuple[int, str]]:
     """Each one's first line and name."""
-    language = language_of(edit.path)
-    if not (edit.path.endswith(".py") and edit.after and edit.diff.hunks and language):
+    if not (edit.after and edit.diff.hunks and edit.module):
         return
-    lost = set(re.findall(r"\w+", "\n".join(_binding_lines(edit))))
+    lost = set(re.findall(r"\w+", "\n".join(_binding_lines(edit)))) - {*kwlist, "self"}
     changed = {line.new for line in edit.diff.lines() if line.sign != " "}
-    found = _undefined(edit.after, edit.path, changed, lost)
+    found = _undefined(edit.after, lost, changed, edit.module)
+    found = [one for one in found if one.name not in _SUPPLIED]
     if not found or _MAKES_NAMES.search(edit.after):
         return
-    before = _undefined(edit.before, edit.path) if edit.before else []
-    # A file that was given names from outside may be given more.
-    if found is None or before is None or (edit.before is None and edit.diff.status != "added"):
-        return
-    known, file = {name for *_, name in before}, File(edit.path, edit.after, language, None)
-    for line, column, name in sorted(found):
-        was_bound = _is_bound(edit.before or "", name)
-        if name in known or name in _SUPPLIED or (before and not was_bound):
-            continue
-        if _is_certain(file, line, column, name) and not _is_supplied(
-            comparison, edit, name, was_bound
-        ):
-            known.add(name)
-            yield line, name
+    new, reported = comparison.after.resolver.file(edit.path), set()
+    for one in sorted(found):
+        if new and one.name not in reported and _is_certain(new, one):
+            reported.add(one.name)
+            if _is_new(comparison, edit, one.name):
+                yield one.line, one.name
 
 
 def _binding_lines(edit: Edit) -> Iterator[str]:
@@ -66,75 +68,68 @@ def _binding_lines(edit: Edit) -> Iterator[str]:
 
 
 def _undefined(
-    text: str, path: str, changed: set[int] | None = None, lost: set[str] | None = None
-) -> list[tuple[int, int, str]] | None:
-    """With `changed`, pyflakes is spared the functions that the change cannot have affected."""
-    module = parse_python(text)
-    if module is None:
-        return None
-    if changed is not None:
-        _empty_functions(module.body, text.split("\n"), changed, {"global", *(lost or ())})
+    text: str, words: set[str], lines: Collection[int] = (), module: ast.Module | None = None
+) -> list[_Unset]:
+    """To save time, pyflakes is given only the functions that hold one of these words or lines."""
+    if (module := module or parse_python(text)) is None:
+        return []
+    said = re.finditer(rf"(?<![\w.])({'|'.join(['global', *words])})\b", text)
+    starts = list(accumulate((len(one) + 1 for one in text.split("\n")), initial=0))
+    kept = {*lines, *(bisect(starts, one.start()) for one in said)}
     try:
-        found = Checker(module, path).messages
+        found = Checker(ast.Module([_pruned(one, kept) for one in module.body], [])).messages
     except RecursionError:
-        return None
+        return []
     kinds = messages.UndefinedName, messages.UndefinedLocal
-    return [(one.lineno, one.col, one.message_args[0]) for one in found if isinstance(one, kinds)]
+    return [_Unset(m.lineno, m.col, m.message_args[0]) for m in found if isinstance(m, kinds)]
 
 
-def _empty_functions(
-    body: list[ast.stmt], lines: list[str], changed: set[int], words: set[str]
-) -> None:
-    for node in body:
-        if isinstance(node, ast.ClassDef):
-            _empty_functions(node.body, lines, changed, words)
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            first, last = node.lineno, node.end_lineno or node.lineno
-            used = re.findall(r"(?<![\w.])\w+", "\n".join(lines[first - 1 : last]))
-            if changed.isdisjoint(range(first, last + 2)) and words.isdisjoint(used):
-                node.body = [ast.copy_location(ast.Pass(), node)]
+def _pruned(node: ast.stmt, kept: set[int]) -> ast.stmt:
+    node = copy(node)
+    if isinstance(node, ast.ClassDef):
+        node.body = [_pruned(one, kept) for one in node.body]
+    elif isinstance(node, Function) and kept.isdisjoint(
+        range(node.lineno, (node.end_lineno or 0) + 2)
+    ):
+        node.body = [ast.copy_location(ast.Pass(), node)]
+    return node
 
 
-def _is_bound(text: str, name: str) -> bool:
-    module = parse_python(text) if name in text else None
-    return any(
-        (isinstance(one, ast.Name) and one.id == name and isinstance(one.ctx, ast.Store))
-        or name in (getattr(one, field, None) for field in ("name", "asname"))
-        or (isinstance(one, ast.arg) and one.arg == name)
-        or (isinstance(one, ast.alias) and one.name.startswith(f"{name}."))
-        for one in (ast.walk(module) if module else ())
-    )
-
-
-def _is_certain(file: File, line: int, column: int, name: str) -> bool:
+def _is_certain(file: File, unset: _Unset) -> bool:
+    line, column, name = unset
     node = file.root.named_descendant_for_point_range((line - 1, column), (line - 1, column + 1))
-    if node is None or text_of(node) != name or is_guarded(file, node):
+    if node is None or text_of(node) != name or name.startswith("__") or is_guarded(file, node):
         return False
-    outer = {one.type for one in above(node)}
-    if not _is_bound(file.text, name):
-        return not (name.startswith("__") or ("string" in outer and "interpolation" not in outer))
-    # An earlier turn of a loop may have set it, and annotations may be read late.
-    if outer & {"for_statement", "while_statement", "type"}:
+    if re.search(rf"\b(del|global|nonlocal|except .* as) [\w, ]*\b{name}\b", file.text):
         return False
-    return not re.search(rf"\b(del|global|nonlocal|except .* as) [\w, ]*\b{name}\b", file.text)
-
-
-def _is_supplied(comparison: Comparison, edit: Edit, name: str, was_bound: bool) -> bool:
-    """Whether the project puts it among the builtins, or another file does without it too."""
-    after = comparison.after
-    paths = sorted(one for one in after.paths if one.endswith((".py", ".toml", ".cfg", ".flake8")))
-    holders = [one for one in after.holding([name], paths) if one != edit.path]
-    if any(re.search(_PUT_IN_BUILTINS.replace("NAME", name), after.text(one)) for one in holders):
+    outer = list(above(node))
+    if not any(one.scope in outer for one in file.bindings(name)):
         return True
-    if was_bound or name in sys.stdlib_module_names:
+    # An earlier turn of a loop may have set it, and annotations may be read late.
+    return not any(one.type in ("for_statement", "while_statement", "type") for one in outer)
+
+
+def _is_new(comparison: Comparison, edit: Edit, name: str) -> bool:
+    """False also where the name may be put in from outside the file."""
+    before, after = comparison.before, comparison.after
+    old = before.resolver.file(edit.diff.old_path)
+    if old is None or (edit.diff.status != "added" and edit.before is None):
         return False
-    # Code that is moved from a file brings its old faults with it.
-    origins = [
-        one.diff.old_path
-        for one in comparison.edits
-        if any(name in t for t in one.removed.values())
-    ]
-    texts = map(
-        comparison.before.text, [one for one in (*origins, *holders[:5]) if one.endswith(".py")]
-    )
-    return any(name == one[2] for text in texts for one in _undefined(text, "") or ())
+    if re.search(_PUT_IN_BUILTINS.replace("NAME", name), comparison.about_builtins):
+        return False
+    if bindings := old.bindings(name):
+        was_global = any(one.scope == old.root for one in bindings)
+        new = after.resolver.file(edit.path)
+        return bool(was_global and new and not new.bindings(name)) or not _lacks(old.text, name)
+    # A file that was given names from outside may be given more.
+    if _undefined(old.text, set(), range(len(old.lines) + 1)):
+        return False
+    # Code that is moved brings its old faults with it, and a file's like may do without it too.
+    moved = (one for one in comparison.edits if any(name in t for t in one.removed.values()))
+    holders = list(before.holding([name], sorted(p for p in before.paths if p.endswith(".py"))))
+    others = [*(one.diff.old_path for one in moved), *holders[:_NEIGHBOURS]]
+    return not any(_lacks(before.text(one), name) for one in others if one in holders)
+
+
+def _lacks(text: str, name: str) -> bool:
+    return any(one.name == name for one in _undefined(text, {name}))

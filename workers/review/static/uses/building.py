@@ -13,10 +13,10 @@ from workers.review.static.comparison import Version
 from workers.toolkit.factory import ToolError
 
 _RECIPE = re.compile(
-    r"(^|/)(setup\.(py|cfg)|[\w.-]*(build|gen|generate|codegen|requirements)[\w.-]*\.(py|txt|in|\w*[jt]s)"
+    r"(setup\.(py|cfg)|[\w.-]*(build|gen|generate|codegen|requirements)[\w.-]*\.(py|txt|in|\w*[jt]s)"
     r"|(pyproject|Cargo)\.toml|package\.json|[jt]sconfig[\w.-]*\.json|[\w.-]+\.config\.\w+"
     r"|(GNU)?[Mm]akefile|[Jj]ustfile|Dockerfile|CMakeLists\.txt|meson\.build|BUILD(\.bazel)?"
-    r"|[\w.-]+\.(sh|mk))$"
+    r"|[\w.-]+\.(sh|mk))"
 )
 _GENERATED = re.compile(
     r"(?i)(^|[/._-])(gen|generated|pb2?|proto|version|dist|build|out|local|secrets?)($|[/._-])"
@@ -40,7 +40,7 @@ class Builds:
             or bool(_GENERATED.search(stem))
             or self.ignores(stem)
             or self.ignores(stem + suffix)
-            or bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._recipes))
+            or self._words_of_recipes.issuperset(re.findall(r"\w+", name))
         )
 
     def has_source(self, stem: str) -> bool:
@@ -61,8 +61,9 @@ class Builds:
         return {folder + slash + name.partition(".")[0] for folder, slash, name in split}
 
     @cached_property
-    def _recipes(self) -> str:
-        return "\n".join(map(self._version.text, filter(_RECIPE.search, self._version.paths)))
+    def _words_of_recipes(self) -> set[str]:
+        recipes = (one for one in self._version.paths if _RECIPE.fullmatch(one.rpartition("/")[2]))
+        return {word for one in recipes for word in re.findall(r"\w+", self._version.text(one))}
 
     def _read_ignored(self, folder: str) -> list[Callable[[str], bool]]:
         found = []

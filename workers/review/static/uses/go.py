@@ -66,6 +66,10 @@ class GoRules(Rules):
         if call := self.call_of(name):
             yield from self._call(file, name, *call)
 
+    def unbound_names(self, path: str) -> set[str]:
+        file = self.resolver.file(path)
+        return set(map(_imported_as, _imports(file))) if file else set()
+
     def _may_come_from_elsewhere(self, file: File, spelling: str) -> bool:
         manifests = [one for one in self.version.paths if posixpath.basename(one) == "go.mod"]
         for manifest in manifests:
@@ -186,7 +190,7 @@ class GoRules(Rules):
         if not (node.next_sibling and node.next_sibling.type == "."):
             return False
         plain = (one for one in _imports(file) if not one.child_by_field_name("name"))
-        ends = (re.sub(r"[/.]v\d+$", "", text_of(one)[1:-1]).rpartition("/")[2] for one in plain)
+        ends = map(_imported_as, plain)
         return not all(one.isidentifier() and self._qualifies(file, one) for one in ends)
 
     def _qualifies(self, file: File, name: str) -> bool:
@@ -242,6 +246,11 @@ def _imports(file: File) -> Iterator[Node]:
     for declaration in (one for one in file.root.children if one.type == "import_declaration"):
         for one in parts(declaration):
             yield from parts(one) if one.type == "import_spec_list" else [one]
+
+
+def _imported_as(spec: Node) -> str:
+    path = re.sub(r"[/.]v\d+$", "", text_of(spec.child_by_field_name("path"))[1:-1])
+    return text_of(spec.child_by_field_name("name")) or path.rpartition("/")[2]
 
 
 def _is_local(file: File, node: Node) -> bool:

@@ -57,7 +57,7 @@ class PythonRules(Rules):
             found.append(call_use(name, call[1], *fit))
         yield from (one for one in found if not (one.fault and is_guarded(file, name)))
 
-    def exported(self, path: str) -> set[str]:
+    def unbound_names(self, path: str) -> set[str]:
         file = self.resolver.file(path)
         if not (file and file.syntax):
             return set()
@@ -69,6 +69,8 @@ class PythonRules(Rules):
     def _module(self, file: File, node: Node) -> Iterator[Use]:
         assert file.syntax
         spelling = text_of(node)
+        if spelling.partition(".")[0] in sys.stdlib_module_names:
+            return
         if isinstance(file.syntax.module(file.path, spelling), Module):
             if file.syntax.is_certain(file.path, spelling):
                 yield Use(node, spelling)
@@ -86,7 +88,7 @@ class PythonRules(Rules):
             if file.syntax.is_certain(file.path, known) and self._lacks_file(module, name):
                 why = "No file is there for it, so the import raises `ModuleNotFoundError`."
                 yield Use(node, spelling, fault, why, stands_alone=bool(module.paths))
-        elif name not in sys.stdlib_module_names and not self._is_elsewhere(name):
+        elif not self._is_elsewhere(name):
             why = "Its file is gone, and no dependency takes its place."
             yield Use(node, spelling, fault, why, stands_alone=False)
 
@@ -174,11 +176,8 @@ class PythonRules(Rules):
 def _is_set(dotted: Node) -> bool:
     parent = dotted.parent
     return (
-        (parent is not None
-        and parent.type == "assignment"
-        and is_field(dotted, "left"))
-        or _is_target(dotted)
-    )
+        parent is not None and parent.type == "assignment" and is_field(dotted, "left")
+    ) or _is_target(dotted)
 
 
 def _is_target(node: Node) -> bool:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
-from workers.graph.certainty import CertainResolver
 from workers.graph.files import File
 from workers.graph.resolving import Bound, Meaning
 from workers.graph.syntax import Binding, text_of
@@ -40,7 +39,7 @@ class Rules:
     """For each kind of call, the field of what is called."""
 
     def __init__(self, version: Version) -> None:
-        self.version, self.resolver = version, CertainResolver(version)
+        self.version, self.resolver = version, version.resolver
         self.builds = Builds(version)
         self.paths = sorted(one for one in version.paths if one.endswith(self.suffixes))
 
@@ -61,8 +60,8 @@ class Rules:
         parameters = holder.child_by_field_name("parameters") if holder else None
         return f"{binding.source or binding.kind}{text_of(parameters)}"
 
-    def exported(self, path: str) -> set[str]:
-        """Names that a file offers without binding them, as through a star."""
+    def unbound_names(self, path: str) -> set[str]:
+        """Those that a file has or offers and that no binding shows, as through a star."""
         return set()
 
     def whole(self, path: str) -> File | None:

@@ -46,7 +46,7 @@ class ScriptRules(Rules):
                 clause = parts(node.parent)[0]
                 if clause.type == "import_clause" and parts(clause)[0].type == "identifier":
                     yield from self._imported(file, parts(clause)[0], Import(spelling, "default"))
-            elif self._is_missing(file, spelling) and not is_guarded(file, node):
+            elif self._is_missing(file, spelling) and _is_needed(file, node):
                 why = "No file is there for it, so the import fails."
                 yield Use(node, spelling, f"The module `{spelling}` does not exist", why)
 
@@ -69,7 +69,7 @@ class ScriptRules(Rules):
         function = _function(binding)
         return text_of(function.child_by_field_name("parameters")) if function else binding.kind
 
-    def exported(self, path: str) -> set[str]:
+    def unbound_names(self, path: str) -> set[str]:
         return self._exports(path, frozenset())[0]
 
     def _is_missing(self, file: File, spelling: str) -> bool:
@@ -109,9 +109,11 @@ class ScriptRules(Rules):
             yield Use(node, subject, f"`{path}` does not export {what}", why, alone)
 
     def _of_namespace(self, file: File, name: Node, dotted: Node) -> Iterator[Use]:
-        """Only a call counts, since to read what is not there gives `undefined`."""
+        """To read what is not there is allowed, and a file that does may know whether to call."""
         receiver = dotted.child_by_field_name("object")
         if not (receiver and self.call_of(name)) or re.search(r"\?\.", text_of(dotted.parent)):
+            return
+        if re.search(rf"{re.escape(text_of(dotted))}\b(?![(<])", file.text):
             return
         bindings = file.bindings(text_of(receiver)) if receiver.type == "identifier" else []
         if len(bindings) == 1 and (source := bindings[0].source) and not source.member:
@@ -213,6 +215,14 @@ def _is_required(parameter: Node) -> bool:
     plain = parameter.type == "required_parameter" and not parameter.child_by_field_name("value")
     takes_void = re.search(r"[:|] *void\b|^: *[A-Z]\w?$", kind)
     return plain and bool(kind) and not takes_void and not text_of(parameter).startswith("...")
+
+
+def _is_needed(file: File, request: Node) -> bool:
+    clause = parts(request.parent)[0]
+    if clause.type != "import_clause":
+        return not is_guarded(file, request)
+    names = set(re.findall(r"[\w$]+", text_of(clause))) - {"as", "type"}
+    return not is_guarded(file, request) and any(len(file.occurrences(one)) > 1 for one in names)
 
 
 def _is_used(file: File, node: Node) -> bool:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from tree_sitter import Node
 
@@ -29,6 +29,7 @@ class Search:
             for one in comparison.edits
             if one.path.endswith(kind.suffixes) or one.diff.old_path.endswith(kind.suffixes)
         ]
+        self._uses_before = cache(self._read_before)
         self.cut_short: list[str] = []
         """The names that too many files hold for all to be read."""
 
@@ -53,6 +54,8 @@ class Search:
             return False
         if any(one.subject == use.subject and not one.fault for one in before):
             return True
+        if not (is_touched and use.stands_alone):
+            return False
         # Code that was only moved here brings its old faults with it.
         line = self._new.version.text(path).split("\n")[use.line - 1].strip()
         origins = (one for one in self._edits if line in map(str.strip, one.removed.values()))
@@ -62,11 +65,14 @@ class Search:
             for u in self._before(one.diff.old_path, use)
             if u.subject == use.subject
         )
-        return is_touched and use.stands_alone and not any(was_broken)
+        return not any(was_broken)
 
     def _before(self, path: str, use: Use) -> list[Use]:
+        return self._uses_before(path, text_of(use.node))
+
+    def _read_before(self, path: str, name: str) -> list[Use]:
         file = self._old.resolver.file(path) if path in self._old.version.paths else None
-        return list(_uses(self._old, file, file.occurrences(text_of(use.node)))) if file else []
+        return list(_uses(self._old, file, file.occurrences(name))) if file else []
 
     def _touched(self, file: File, edit: Edit) -> set[int]:
         """The added lines, and those on which a call begins whose arguments have changed."""
@@ -96,19 +102,19 @@ class Search:
 
     def _is_near(self, path: str, name: str) -> bool:
         """For a common word: whether the file also names where it comes from."""
-        text = self._new.version.text(path)
+        text, word = self._new.version.text(path), re.escape(name)
         for home, owner in self._changed[name]:
-            same_package = home.endswith(".go") and posixpath.dirname(home) == posixpath.dirname(
-                path
-            )
-            if path == home or same_package or (owner and owner in text):
+            beside = posixpath.dirname(home) == posixpath.dirname(path)
+            if path == home or (beside and home.endswith(".go")) or (owner and owner in text):
                 return True
-            module, word = re.escape(_module_name(home)), re.escape(name)
+            module = re.escape(_module_name(home))
             together = (
-                rf"\b{module}(\.|::)\{{?[^;\n]*\b{word}\b|\b{module} import (\([^)]*|.*)\b{word}\b"
-                rf"|/{module}(/index)?(\.\w+)?['\"]"
+                rf"{module}((\.|::)[^;\n]*| import (\([^)]*|.*))\b{word}\b"
+                rf"|{module}(/index)?(\.\w+)?['\"]"
             )
-            if not owner and (name == _module_name(home) or re.search(together, text)):
+            if name == _module_name(home):
+                together += rf"|(import|from|mod) .*\b{word}\b|/{word}\b"
+            if not owner and re.search(together, text):
                 return True
         return False
 
@@ -148,7 +154,7 @@ class Search:
         for name in names:
             now = self._new.offers(new, name) if new and not leaves else []
             yield from ((name, one[0]) for one in self._old.offers(old, name) if one not in now)
-        lost = self._old.exported(old.path) - self._new.exported(edit.path)
+        lost = self._old.unbound_names(old.path) - self._new.unbound_names(edit.path)
         yield from ((name, "") for name in lost)
 
 
