@@ -54,7 +54,7 @@ def test_unchanged_hunks_are_not_reviewed_again(post, server, forge, commit, sho
     asked, writes = len(server.requests), len(forge.writes())
     assert post().code == 1
     assert (len(server.requests), len(forge.writes())) == (asked, writes)
-    commit({"pay.py": "charge(card, 0)\n"})
+    commit({"pay.py": "from cards import card, charge\ncharge(card, 0)\n"})
     server.script(reports(claim("charge(card, 0)", path="pay.py", title="Free")))
     ran = post("--json")
     assert [one["path"] for one in ran.json["findings"]] == ["cart.py", "pay.py"]

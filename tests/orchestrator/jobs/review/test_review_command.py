@@ -164,7 +164,7 @@ def test_confirm_drops_only_what_is_plainly_refuted(review, server):
 
 
 def test_a_small_model_gets_parts_that_fit_and_real_lines_to_choose_from(review, server, commit):
-    commit({"big.py": "".join(f"value_{n} = compute({n}, {n + 1})\n" for n in range(900))})
+    commit({"big.py": "".join(f"value_{n} = complex({n}, {n + 1})\n" for n in range(900))})
     fault = "11 amount = item.price * item.count"
 
     def respond(asked):
@@ -235,7 +235,7 @@ def test_a_problem_that_is_only_described_is_asked_for(review, server):
 
 
 def test_a_model_without_a_grammar_may_grade_and_quote_loosely(review, server, commit):
-    commit({"a.py": "f(\n)\n", ".env": "KEY=hunter2\n"})
+    commit({"a.py": "print(\n)\n", ".env": "KEY=hunter2\n"})
     said = [
         {"quote": "total(items) / len", "title": "Empty cart", "severity": "Severe"},
         {"quote": "= item.price", "title": "Lost", "severity": " Minor"},
