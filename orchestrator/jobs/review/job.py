@@ -2,10 +2,10 @@
 
 import sys
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import PrivateAttr
 
@@ -41,6 +41,9 @@ from workers.diffs.parsing import parse_diff
 from workers.processes.threads import in_thread
 from workers.protocol.events import Notice
 from workers.text.wording import counted
+
+if TYPE_CHECKING:
+    from orchestrator.jobs.review.proving.prover import Prover
 
 FINDINGS = 1
 _BY_CODE = "the checks by code"
@@ -112,14 +115,34 @@ class Review(Job):
             if not options.model:
                 ledger.pending = {}
                 ledger.summary.unchecked.append("no model read the change")
-            async with progress.posting.around_review() if progress.posting else nullcontext():
+            posting = progress.posting.around_review() if progress.posting else nullcontext()
+            async with posting, AsyncExitStack() as trees:
                 if files:
                     ledger.observe(
                         await by_code.examine(run, self.change, files, versions), anchors
                     )
                     del ledger.owed[_BY_CODE]
+                prover = await self._prove(run, files, ledger, anchors, trees)
                 if options.model and plan.readable:
                     await self._ask_reviewers(run, ledger, files, versions, anchors)
+                    if prover:
+                        await prover.reproduce()
+
+    async def _prove(
+        self,
+        run: Run,
+        files: list[FileDiff],
+        ledger: Ledger,
+        anchors: Anchors,
+        trees: AsyncExitStack,
+    ) -> "Prover | None":
+        if not (run.settings.review.prove and files):
+            return None
+        from orchestrator.jobs.review.proving.prover import Prover
+
+        prover = Prover(run, self.change, files, ledger, trees)
+        await prover.compare(anchors)
+        return prover
 
     async def _ask_reviewers(
         self, run: Run, ledger: Ledger, files: list[FileDiff], versions: Versions, anchors: Anchors

@@ -1,0 +1,1 @@
+"""`--prove`: the base and the change, each in a private tree and a sandbox."""

@@ -1,0 +1,141 @@
+import subprocess
+
+from tests.support.proofs import ENVIRONMENT, PYTEST
+from workers.review.proving.calls import recording
+from workers.review.proving.calls.comparing import compare_calls
+from workers.review.proving.calls.examples import find_examples
+from workers.review.proving.checks import Checks
+from workers.review.proving.pair import Notes
+
+CODE = """
+    import os, random, time
+
+    def mean(values):
+        return sum(values) / len(values) if values else 0
+
+    def double(n):
+        return n * 2
+
+    def age(years):
+        return years
+
+    def _first(items):
+        return items[0] if items else None
+
+    def lead(items):
+        return _first(items + [1])
+
+    def steps(n):
+        count = 0
+        while n > 0:
+            n, count = n - 1, count + 1
+        return count
+
+    def noisy(n):
+        return time.time_ns() + n
+
+    def wipe(name):
+        os.remove(name)
+        return 1
+
+    def same(text):
+        return text + "!"
+
+    def shout(text):
+        return text.upper()
+
+    class Cart:
+        def __init__(self, pricing):
+            self.pricing, self.lines = pricing, []
+
+        def add(self, item):
+            self.lines.append(self.pricing(item.get("price", 0)))
+
+        def note(self, item):
+            self.lines.append("noted")
+"""
+TESTS = """
+    from shop import *
+    from shop import _first
+
+    def test_all(tmp_path):
+        assert mean([1, 3]) == 2 and double(2) == 4 and age(3) == 3 and steps(2) == 2
+        assert _first([1]) == lead([]) == 1 and noisy(1) and same("a") == "a!"
+        open("kept", "w").close()
+        assert wipe("kept")
+
+    def test_cart():
+        Cart(lambda price: price * 2).add({"price": 3})
+"""
+CHANGES = {
+    " / len(values) if values else 0": " / len(values)",
+    "n * 2": "n * n",
+    "    return years": "    if years < 0:\n        raise LookupError\n    return years",
+    "items[0] if items else None": "items[0]",
+    "n > 0": "n != 0",
+    "time_ns() + n": "time_ns() - n",
+    "return 1\n": "return 2\n",
+    'text + "!"': 'f"{text}!"',
+    "text.upper()": "text.uper()",
+    'item.get("price", 0)': 'item["price"]',
+    '"noted"': '"seen"',
+}
+README = '```python\nfrom shop import shout\nimport not_installed\nshout("hi")\n```\n'
+
+
+def test_new_crashes_and_hangs_block_and_other_differences_are_advice(
+    versions, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(recording, "HEAD_CPU_SECONDS", 0.5)
+
+    async def work(pair):
+        await (checks := Checks(pair, notes := Notes())).compare([PYTEST])
+        await compare_calls(pair, notes, checks.suites)
+        return notes
+
+    base = {"shop.py": CODE, "test_shop.py": TESTS, "README.md": README}
+    notes = versions(base, {"shop.py": CHANGES}, work)
+
+    found = {one.title.split()[0]: one for one in notes.observations}
+    assert {name: one.severity for name, one in found.items()} == {
+        "mean": "high",
+        "steps": "high",
+        "shout": "high",
+        "Cart.add": "high",
+        "_first": "medium",
+        "double": "low",
+        "age": "low",
+        "Cart.note": "low",
+    }
+    assert found["mean"].line == 4
+    assert "`mean(values=[])`" in found["mean"].body
+    assert "On the base it returns `0`" in found["mean"].body
+    assert found["steps"].title == "steps now hangs on input that it handled"
+    assert "from `README.md`" in found["shout"].body
+    assert "sets `self.lines[0]` to `'seen'`" in found["Cart.note"].body
+    assert notes.unchecked == ["no call could be compared for wipe"]
+    for name, error in (("mean", b"ZeroDivisionError"), ("Cart.add", b"KeyError: 'price'")):
+        command, folder = found[name].proof.command, tmp_path / "project"
+        shown = subprocess.run(command, shell=True, cwd=folder, env=ENVIRONMENT, stderr=-1)
+        assert (shown.returncode, error in shown.stderr) == (1, True)
+
+
+def test_examples_come_from_documents_scripts_and_docstrings_that_the_change_keeps(versions):
+    base = {
+        "shop.py": 'def f(n):\n    """\n    >>> f(\n    ...   1)\n    1\n    >>> f(2)\n    """\n',
+        "docs/use.rst": ".. code-block:: py\n  :linenos:\n\n  import shop\n\nOr::\n\n  f(3)\n",
+        "docs/old.md": "```python\nimport shop\nshop.f(4)\n```\n",
+        "examples/run.py": "from shop import f\nf(5)\n",
+        "CHANGES.md": "```python\nimport shop\n```\n",
+    }
+
+    async def work(pair):
+        return find_examples(pair, ["f"])
+
+    found = versions(base, {"shop.py": {"f(2)": "f(6)"}, "docs/old.md": {"4": "7"}}, work)
+
+    assert found == {
+        "docs/use.rst": ["import shop", "f(3)"],
+        "examples/run.py": ["from shop import f", "f(5)"],
+        "shop.py": ["from shop import *", "f(1)"],
+    }

@@ -1,0 +1,1 @@
+"""What running a change and its base shows."""

@@ -1,0 +1,1 @@
+"""Calling changed Python functions in both versions, with the same arguments."""

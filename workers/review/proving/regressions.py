@@ -1,0 +1,297 @@
+"""Tests that pass on the base and fail on the head: which are bugs, and which were meant."""
+
+import re
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from workers.checks.coverage import lines_run
+from workers.checks.launching import launches
+from workers.checks.protection import is_test_file
+from workers.review.evidence import Proof
+from workers.review.proving.intent import Intent, Source
+from workers.review.proving.pair import Lines, Notes, Pair, Spot
+from workers.review.proving.sides import Overlay, Part
+from workers.runners.ledger import MAX_FAILURES, UNNAMED
+from workers.runners.results import CheckResult, Failure, Standing, family
+from workers.runners.toolchain import Selection
+from workers.text.wording import counted, shortened
+
+RUNS = 3
+RUNS_FOR_FEW = 5
+"""Of each version. Where few tests fail, chance is the likelier cause."""
+
+_FEW = 2
+_LISTED = 5
+_MAX_SELECTED = 200
+
+
+def standings(result: CheckResult) -> dict[str, Standing]:
+    """A check that names no test is one test, which goes by its command."""
+    if result.tests and not any(one.startswith(UNNAMED) for one in result.tests):
+        return result.tests
+    return {result.check.command: "passed" if result.passed else "failed"}
+
+
+def fails(result: CheckResult, test: str) -> bool:
+    """A test fails also when its file does not load, or the run dies before it names any."""
+    if test == result.check.command or not result.tests:
+        return not (result.passed or result.timed_out)
+    if test in result.tests:
+        return result.tests[test] == "failed"
+    return test.partition("::")[0] in result.unloaded or (
+        "::" not in test and bool(result.unloaded)
+    )
+
+
+def failure_of(result: CheckResult, test: str) -> Failure | None:
+    names = (test, test.partition("::")[0])
+    if found := next((one for one in result.failures if one.test in names), None):
+        return found
+    if test in result.tests:
+        return None
+    return Failure(test=test, lines=result.errors, places=result.places)
+
+
+@dataclass
+class Regressions:
+    """Of one check."""
+
+    pair: Pair
+    notes: Notes
+    before: CheckResult
+    after: CheckResult
+    old_tests: Overlay
+    """The base's version of the tests and set-up that the change touches."""
+    new_tests: Overlay
+    timeout: float
+
+    @cached_property
+    def _passing(self) -> list[str]:
+        return [test for test, standing in standings(self.before).items() if standing == "passed"]
+
+    async def find(self) -> None:
+        failing = [test for test in self._passing if fails(self.after, test)]
+        if lost := await self._steady(self._by_code(failing, self.after), {}):
+            await self._report(lost, self.after, {})
+        self._new_failures()
+        # A head that does not build has nothing more to show.
+        if self.old_tests and (self.after.tests or not failing):
+            await self._try_old_tests(set(failing))
+
+    async def _try_old_tests(self, known: set[str]) -> None:
+        old = await self._on_head(self.old_tests)
+        if old.timed_out:
+            self.notes.lacking.append(f"With the base's tests, {old.headline()}")
+            return
+        ran = {*map(family, standings(old)), *map(family, standings(self.after))}
+        if gone := [t for t in self._passing if family(t) not in ran and not fails(old, t)]:
+            self.notes.unchecked.append(f"{_some(gone)}, which the head no longer has")
+        failing = [test for test in self._passing if test not in known and fails(old, test)]
+        if not (failing := self._by_code(failing, old)):
+            return
+        judge = _Judge(self, old, await self._expecting_news())
+        reasons = await judge.reasons(failing)
+        if lost := await self._steady([t for t in failing if not reasons[t]], self.old_tests):
+            await self._report(lost, judge.old, self.old_tests)
+        if meant := [test for test in failing if reasons[test]]:
+            failure = failure_of(judge.old, meant[0]) or Failure(test=meant[0])
+            whys = (f"- `{test}`: {reasons[test]}." for test in _one_of_each(meant)[:_LISTED])
+            self.notes.observe(
+                self.pair.blame(failure.places, said=" ".join(failure.lines)),
+                "low",
+                f"Change of behaviour: {counted(len(meant), 'test')} of the base would now fail",
+                "\n".join(
+                    ["The change alters these tests too, so this seems intended.", "", *whys]
+                ),
+                self._proof(meant[0], failure, self.old_tests),
+            )
+
+    async def _expecting_news(self) -> list[str]:
+        """The head's tests that the base's code does not pass."""
+        check = self.before.check
+        if not any(one.added for one in self.pair.edits if one.path in self.new_tests):
+            return []
+        on_base = await self.pair.base.run(check, self.new_tests, timeout=self.timeout)
+        passing = (t for t, standing in standings(self.after).items() if standing == "passed")
+        return [test for test in passing if fails(on_base, test)]
+
+    def _by_code(self, tests: list[str], result: CheckResult) -> list[str]:
+        """Leaves out those that fail for something that this machine lacks."""
+        own = {word for path in self.pair.base.files for word in re.split(r"[/.]", path)}
+        kept = []
+        for test in tests:
+            names = (test, test.partition("::")[0], result.check.command)
+            cause = next((result.beyond[one] for one in names if one in result.beyond), "")
+            # A module of the project's own is not for the machine to supply.
+            if own.intersection(re.findall(r"module `(\w+)`", cause)):
+                cause = ""
+            if cause := cause or self.pair.stale:
+                self.notes.lacking.append(f"The head's tests cannot all be run here: {cause}")
+            else:
+                kept.append(test)
+        return kept
+
+    async def _steady(self, tests: list[str], overlay: Overlay) -> list[str]:
+        """Those that pass on the base and fail on the head every time."""
+        steady = await self._repeat(tests, overlay, alone=True)
+        if not (steady or self.before.slow):
+            # A test may fail only after others have run.
+            steady = await self._repeat(tests, overlay, alone=False)
+        if flaky := sorted(set(tests) - set(steady)):
+            self.notes.unchecked.append(f"{_some(flaky)}, whose result varies between runs")
+        return steady
+
+    async def _repeat(self, tests: list[str], overlay: Overlay, *, alone: bool) -> list[str]:
+        few = len(_one_of_each(tests)) <= _FEW and not self.before.slow
+        for _ in range((RUNS_FOR_FEW if few else RUNS) - 1):
+            if tests:
+                now = await self._on_head(overlay, self.part(tests) if alone else None)
+                tests = [test for test in tests if fails(now, test)]
+            if tests:
+                part = self.part(tests) if alone else None
+                then = standings(await self.pair.base.run(self.before.check, part=part))
+                tests = [test for test in tests if then.get(test) == "passed"]
+        return tests
+
+    def _new_failures(self) -> None:
+        """Nothing shows that these could pass on this machine, so they do not block."""
+        old, after = set(map(family, self.before.tests)), self.after
+        new = [t for t in after.failed_tests if family(t) not in old and t not in after.beyond]
+        new += (t for t in after.unloaded if t in self.pair.head.files - self.pair.base.files)
+        if new and standings(after) is after.tests:
+            failure = failure_of(after, new[0])
+            places = failure.places if failure else ()
+            own = [Spot(one.path, one.line) for one in places if one.path in self.pair.paths]
+            self.notes.observe(
+                own[0] if own else self.pair.blame(places),
+                "medium",
+                f"The change adds {counted(len(new), 'failing test')}",
+                _listing(new),
+                self._proof(new[0], failure, {}).model_copy(update={"base_output": "not there"}),
+            )
+
+    async def _report(self, tests: list[str], result: CheckResult, overlay: Overlay) -> None:
+        explained = [test for test in tests if failure_of(result, test)] or tests[:1]
+        ran = await self.lines(explained, overlay) if len(self.pair.functions) > 1 else None
+        groups: dict[Spot, list[str]] = defaultdict(list)
+        for test in explained:
+            failure = failure_of(result, test) or Failure(test=test)
+            groups[self.pair.blame(failure.places, ran, " ".join(failure.lines))].append(test)
+        max(groups.values(), key=len).extend(sorted(set(tests) - set(explained)))
+        for spot, group in groups.items():
+            name = shortened(group[0].rpartition("::")[2], 80)
+            title = (
+                f"Breaks {name}{' as it was' * bool(overlay)}"
+                + f" and {len(group) - 1} more" * (len(group) > 1)
+            )
+            body = "These pass on the base and fail on the head, every time."
+            body += " The change deletes, skips or weakens them." * bool(overlay)
+            proof = self._proof(group[0], failure_of(result, group[0]), overlay)
+            self.notes.observe(spot, "high", title, f"{body}\n\n{_listing(group)}", proof)
+
+    def _proof(self, test: str, failure: Failure | None, overlay: Overlay) -> Proof:
+        command = self.before.check.command
+        started = launches(self.pair.base.root, command)
+        if [one.program for one in started] == ["pytest"] and "::" in test:
+            command += f" {shlex.quote(test)}" * (not re.search(r"[;&|<>#\n()]", command))
+        if self.pair.commit and (paths := [path for path in overlay if overlay[path]]):
+            restore = ["git", "restore", f"--source={self.pair.commit[:12]}", "--", *paths]
+            command = f"{shlex.join(restore)} && {command}"
+        output = "\n".join(failure.lines if failure else ()) or "failed"
+        named = test if test != self.before.check.command else ""
+        return Proof(command=command, test=named, base_output="passed", head_output=output)
+
+    def part(self, tests: list[str]) -> Part | None:
+        usable = self.before.runner and len(tests := _one_of_each(tests)) <= _MAX_SELECTED
+        return (self.before.runner, Selection(tests)) if usable else None
+
+    async def lines(self, tests: list[str], overlay: Overlay) -> Lines | None:
+        async with self.pair.head.standing_in(overlay, tidy=True) as checker:
+            return await lines_run(checker, self.before.check, self.part(tests), self.timeout)
+
+    async def _on_head(self, overlay: Overlay, part: Part | None = None) -> CheckResult:
+        return await self.pair.head.run(self.before.check, overlay, timeout=self.timeout, part=part)
+
+
+class _Judge:
+    """Whether the change means the base's version of a test to fail."""
+
+    def __init__(self, case: Regressions, old: CheckResult, expecting: list[str]) -> None:
+        self.old, self._case, self._expecting = old, case, expecting
+        self._intent, self._rewritten = (
+            Intent(case.pair, case.old_tests),
+            set(map(family, expecting)),
+        )
+        self._now = standings(case.after)
+        self._sizes = [Counter(map(family, one)) for one in (standings(case.before), self._now)]
+
+    async def reasons(self, tests: list[str]) -> dict[str, str]:
+        """The reason is empty for a bug."""
+        case = self._case
+        reasons = {test: self._reason(test) for test in tests}
+        left = [test for test in tests if not reasons[test]]
+        if left and not any(failure_of(self.old, test) for test in left):
+            # Only a run's first failures come with their details.
+            part = case.part(left[:MAX_FAILURES])
+            more = await case.pair.head.run(
+                self.old.check, case.old_tests, timeout=case.timeout, part=part
+            )
+            failures = (*self.old.failures, *more.failures)
+            self.old = self.old.model_copy(update={"failures": failures})
+            reasons |= {test: self._reason(test) for test in left}
+        shown = [t for t in tests if not reasons[t] and failure_of(self.old, t)]
+        excused = [reasons[t] for t in left if reasons[t]]
+        if not shown and excused:
+            return {test: reason or excused[0] for test, reason in reasons.items()}
+        if left and self._expecting and await self._replaced(shown or left):
+            why = f"`{self._expecting[0]}` expects something new of the same code"
+            return {test: reason or why for test, reason in reasons.items()}
+        return reasons
+
+    def _reason(self, test: str) -> str:
+        intent, failure = self._intent, failure_of(self.old, test)
+        whole = test == self.old.check.command
+        sources: list[Source] = intent.every_source() if whole else intent.sources(test)
+        if family(test) in self._rewritten:
+            return "it is rewritten to expect something new"
+        if name := intent.removed_feature(test, sources, failure):
+            return f"it is about `{name}`, which the change removes"
+        if intent.reverts:
+            return "the change is a revert"
+        if not whole and test not in self.old.tests and not self._trips_in_code(failure):
+            return "it no longer loads, since an interface has changed"
+        then, now = (sizes[family(test)] for sizes in self._sizes)
+        kept = self._now.get(test) == "passed" and now >= then
+        if kept and not any(one.lost_an_assertion for one in sources):
+            return "it passes with the same assertions, on the change's set-up"
+        return ""
+
+    def _trips_in_code(self, failure: Failure | None) -> bool:
+        """A compiler also names the code that a test no longer fits, so this is for tracebacks."""
+        last = failure.places[-1].path if failure and failure.places else ""
+        return last.endswith(".py") and not is_test_file(last)
+
+    async def _replaced(self, tests: list[str]) -> bool:
+        """Unless the new tests are seen to run other functions than these, they may be heirs."""
+        case = self._case
+        if len(case.pair.functions) < 2:
+            return True
+        old, new = await case.lines(tests, case.old_tests), await case.lines(self._expecting, {})
+        reached = [one for one in case.pair.functions if one.ran(old or {})]
+        return not (reached and new) or any(one.ran(new or {}) for one in reached)
+
+
+def _one_of_each(tests: Iterable[str]) -> list[str]:
+    return list({family(test): test for test in reversed(list(tests))}.values())[::-1]
+
+
+def _listing(tests: list[str]) -> str:
+    lines = [f"- `{shortened(test, 200)}`" for test in tests[:_LISTED]]
+    return "\n".join(lines + [f"- and {len(tests) - _LISTED} more"] * (len(tests) > _LISTED))
+
+
+def _some(tests: list[str]) -> str:
+    return shortened(tests[0], 100) + f" and {len(tests) - 1} more" * (len(tests) > 1)
