@@ -15,6 +15,7 @@ from orchestrator.api.streaming import stream as stream
 from orchestrator.config.places import find_workspace
 from orchestrator.jobs.explore.job import Explore
 from orchestrator.jobs.explore.job import ExploreResult as ExploreResult
+from orchestrator.jobs.fix.from_review import named_review
 from orchestrator.jobs.fix.job import Fix
 from orchestrator.jobs.fix.outcome import FixResult as FixResult
 from orchestrator.jobs.job import Job
@@ -54,6 +55,7 @@ async def afix(
     *,
     tasks: str | os.PathLike[str] | None = None,
     issue: int | None = None,
+    review: str | os.PathLike[str] | None = None,
     open_pr: bool = False,
     checks: str | Sequence[str] = (),
     max_rounds: int | None = None,
@@ -73,6 +75,7 @@ async def afix(
         Fix,
         apply=apply,
         open_pr=open_pr,
+        review=named_review(review),
         **work,
         **{key: _several(one) for key, one in lists.items()},
     )

@@ -24,7 +24,10 @@ _DEFAULT_CEILINGS = {"parallel": DEFAULT_PARALLEL, "max_reply_tokens": reply_tok
 _THINKING_BY_COST = ("off", "auto", "on")
 # A project may add to these lists of the user's, and set these guards where the user has not.
 _ADDED_TO = (("fix", "protect"), ("review", "rules"))
-_GUARDS = (("review", "fail_on"), ("review", "skip"), ("review", "confirm"), ("checks", "timeout"))
+_GUARDS = (
+    *(("review", key) for key in ("fail_on", "gate", "model", "skip", "confirm")),
+    ("checks", "timeout"),
+)
 
 
 def is_trusted(workspace: Path, user: Config) -> bool:

@@ -22,6 +22,7 @@ from orchestrator.journal.result import Result
 from orchestrator.mcp_server.tickets import Ticket
 from policies.capabilities import Capability, Grants
 from policies.limits import MAX_CALLS_PER_REPLY
+from policies.options.review import Gate
 from workers.processes.threads import in_thread
 from workers.protocol.events import Emit, Event, Notice
 from workers.protocol.reports import doubts_about
@@ -102,6 +103,7 @@ async def review(
     prove: bool = False,
     checks: list[str] | None = None,
     no_model: bool = False,
+    gate: Gate | None = None,
     background: bool = False,
 ) -> Output:
     """Review the uncommitted changes, or those since the git ref `base`. `prove` runs both
@@ -111,6 +113,7 @@ async def review(
         raise ToolError("prove runs the change's code. The user can pass --allow shell.")
     own: dict[str, object] = {"prove": prove}
     own |= {"checks": checks} if checks else {}
+    own |= {"gate": gate} if gate else {}
     own |= {"model": False} if no_model else {}
 
     def say(text: str) -> None:
@@ -137,10 +140,11 @@ async def fix(
     only: tuple[str, ...] = (),
     tolerate: tuple[str, ...] = (),
     apply: bool = False,
+    review: Annotated[str | None, Field(pattern="^[0-9a-f]+$")] = None,
     background: bool = False,
 ) -> Output:
     """Repair the code on a new branch until its checks pass; `apply` puts a green result in the
-    checkout. Needs the write and shell grants."""
+    checkout. `review` is the run whose proven findings to fix. Needs the write and shell grants."""
     context = call.place.context
     # On the command line the user asks for a fix. Here a model does, so the grants must allow it.
     if not context.files.grants >= _FIX_NEEDS:
@@ -154,6 +158,7 @@ async def fix(
         checks=tuple(checks or ()),
         tasks=context.files.resolve(tasks) if tasks else None,
         issue=issue,
+        review=review,
         open_pr=open_pr,
         only=only,
         tolerate=tolerate,

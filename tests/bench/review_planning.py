@@ -1,25 +1,19 @@
-"""Time and memory from a repository's two commits to every reviewer's task.
+"""Time and memory from a repository's two commits to the reviewers' tasks.
 
 python -m tests.bench.review_planning
 """
 
-import asyncio
 import multiprocessing
 import resource
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
-from orchestrator.jobs.review.briefing import Briefing
-from orchestrator.jobs.review.input.selection import Selection
-from orchestrator.jobs.review.input.versions import Versions
-from orchestrator.jobs.review.planning import Plan, divide, part_chars
-from orchestrator.jobs.review.skipping import SkipRules
-from policies.options.review import ReviewOptions
+from tests.support.briefs import briefs
 from tests.support.workspace import git, make_repository, write_files
 from workers.diffs.model import DiffError
-from workers.diffs.parsing import parse_diff
 from workers.protocol.profile import ModelProfile
 
 PROFILE = ModelProfile("any", 32_768, 4, native_tools=True, lean=False)
@@ -48,26 +42,24 @@ def build(folder, files):
 
 
 def plan(folder, **flags):
-    began, options = time.perf_counter(), ReviewOptions()
+    """A part's neighbours are found when its turn comes, while other reviewers are at work."""
+    began, facts = time.perf_counter(), []
+
+    def planned(files, parts):
+        seconds = time.perf_counter() - began
+        changed = sum(line.sign != " " for file in files for line in file.lines())
+        facts.append(f"{len(files)} files, {changed} changed lines, {len(parts)} parts")
+        facts.append(f"planned in {seconds:.2f} s")
+
     try:
-        change = asyncio.run(Selection(folder, print, **flags).change())
-        files = parse_diff(change.diff)
+        times = [time.perf_counter() for _ in islice(briefs(folder, PROFILE, planned, **flags), 11)]
     except DiffError:
         return f"refused in {time.perf_counter() - began:.3f} s"
-    with Versions(folder, change, files) as versions:
-        limit = part_chars(PROFILE.window, options.part_chars)
-        excerpts = Plan(files, SkipRules(versions.before, ())).cut(versions.after, limit)
-        briefing = Briefing(change, versions.before, options, PROFILE, direct=False)
-        digests = set(map(briefing.digest, excerpts))
-        parts = sum(bool(briefing.review(part)) for part in divide(excerpts, limit))
-    seconds = time.perf_counter() - began
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     megabytes = peak / (1e6 if sys.platform == "darwin" else 1e3)
-    changed = sum(line.sign != " " for file in files for line in file.lines())
-    return (
-        f"{len(files)} files, {changed} changed lines, {len(digests)} hunks, {parts} parts: "
-        f"{seconds:.2f} s, {megabytes:.0f} MB"
-    )
+    further = (times[-1] - times[0]) / (len(times) - 1)
+    facts += [f"first brief at {times[0] - began:.2f} s", f"each further one {further:.2f} s"]
+    return ", ".join([*facts, f"{megabytes:.0f} MB"])
 
 
 def measure(label, folder, **flags):

@@ -10,6 +10,7 @@ def fix(
     *,
     tasks: Path | None = None,
     issue: int | None = None,
+    review: str | None = None,
     open_pr: bool = False,
     check: Verbatim = None,
     only: Verbatim = None,
@@ -29,6 +30,7 @@ def fix(
         goal: What to achieve. It counts as met only on evidence.
         tasks: A Markdown list of goals. Ticked items are skipped.
         issue: Take the goal from this issue on the forge.
+        review: Take as tasks the proven findings of this review: a run's id, or its JSON file.
         open_pr: Push the branch and open a pull request. Needs --allow publish.
         check: A command to run in place of the detected checks. Repeatable.
         only: A glob over test ids. Only these must pass, and nothing may get worse. Repeatable.
@@ -43,6 +45,7 @@ def fix(
     """
     from orchestrator.cli.detaching import detach_job
     from orchestrator.cli.running import run_job
+    from orchestrator.jobs.fix.from_review import named_review
     from orchestrator.jobs.fix.job import Fix
     from workers.text.decoding import well_formed
 
@@ -56,6 +59,7 @@ def fix(
         apply=apply,
         tasks=tasks and tasks.absolute(),
         issue=issue,
+        review=named_review(review),
         open_pr=open_pr,
     )
     own = {"max_rounds": max_rounds, "attempts": attempts, "notify": notify}

@@ -13,6 +13,7 @@ from orchestrator.jobs.fix.events import (
     FIX_EVENTS,
     FixSurveyed,
 )
+from orchestrator.jobs.fix.from_review import review_tasks
 from orchestrator.jobs.fix.hopeless import refuse_hopeless, refuse_unmatched, untouched
 from orchestrator.jobs.fix.offering import check_offer, fetch_issue, offer
 from orchestrator.jobs.fix.outcome import FixResult, describe
@@ -62,10 +63,13 @@ class Fix(CheckingJob):
     apply: bool = False
     tasks: Path | None = None
     issue: int | None = None
+    review: str | None = None
     open_pr: bool = False
 
     @property
     def title(self) -> str:
+        if self.review:
+            return f"The proven findings of {Path(self.review).name}"
         if self.tasks:
             return f"The tasks in {self.tasks.name}"
         return f"Issue {self.issue}" if self.issue else self.goal or "Make the checks pass"
@@ -74,8 +78,13 @@ class Fix(CheckingJob):
         """Refuse what is wrong before any work."""
         if self.goal and len(checked_task(self.goal, "goal")) > MAX_GOAL_CHARS:
             raise UsageError(f"The goal is over the limit of {MAX_GOAL_CHARS:,} characters.")
-        if bool(self.goal) + (self.tasks is not None) + (self.issue is not None) > 1:
-            raise UsageError("Give one of GOAL, --tasks and --issue.")
+        if (
+            sum(one is not None for one in (self.goal or None, self.tasks, self.issue, self.review))
+            > 1
+        ):
+            raise UsageError("Give one of GOAL, --tasks and --issue, or --review.")
+        if self.review is not None:
+            review_tasks(self.review, settings)
         if self.issue is not None and self.issue < 1:
             raise UsageError("--issue takes an issue's number.")
         if self.tasks:
@@ -103,7 +112,7 @@ class Fix(CheckingJob):
             branch = progress.branch = Branch(run.workspace, run.home, run.id, state)
             rounds = Rounds(run, state, state, branch)
             await rounds.publish()
-            if state.tasks and not self.tasks:
+            if state.tasks and not (self.tasks or self.review):
                 progress.reason = _told(state, await TaskList(run, state, branch).do_the_one())
             elif reason := await rounds.until_done():
                 progress.reason = reason
@@ -115,7 +124,9 @@ class Fix(CheckingJob):
             else:
                 progress.reason = _green(state)
         # A list's branch holds only what is met.
-        met = bool(self.tasks) or all(one.goal != "unmet" for one in state.ended.values())
+        met = bool(self.tasks or self.review) or all(
+            one.goal != "unmet" for one in state.ended.values()
+        )
         if self.apply and state.verdict.green and state.changed and met:
             await self._apply(run, state, branch)
             progress.applied = True
@@ -181,6 +192,8 @@ class Fix(CheckingJob):
         return state
 
     async def _tasks(self, run: Run) -> tuple[Task, ...]:
+        if self.review:
+            return review_tasks(self.review, run.settings)
         if self.issue:
             return (await fetch_issue(run, self.issue),)
         return read_tasks(self.tasks) if self.tasks else (Task(text=self.goal),) * bool(self.goal)

@@ -31,8 +31,8 @@ def check_offer(settings: Settings, tasks_file: Path | None) -> None:
         raise UsageError("--open-pr pushes a branch, so it needs --allow publish.")
     if not git.is_repository() or push_remote(git, "ganger") is None:
         raise UsageError("--open-pr needs a git repository with a remote to push to.")
-    if not FORGES[find_repository(git).forge].git_credentials():
-        raise UsageError("--open-pr needs a token in GITHUB_TOKEN.")
+    if not (forge := FORGES[find_repository(git).forge]).git_credentials():
+        raise UsageError(f"--open-pr needs a token in {forge.token_name}.")
     listed = tasks_file and tasks_file.resolve().is_relative_to(settings.workspace)
     others = [f":(exclude,literal){tasks_file.resolve()}"] if tasks_file and listed else []
     if changed := git.text(

@@ -28,7 +28,7 @@ _AROUND_USE = 8
 _FIRST_USES = 2
 _NAME = re.compile(r"[^\W\d]\w{2,}")
 _COMMENT = re.compile(r"\s*(?:#(?!\s*(?:define|if))|//|/?\*)")
-_CONSTRUCTORS = ("__init__", "__new__", "constructor", "initialize", "__construct")
+_SPECIAL = re.compile(r"__\w+__|constructor|initialize|__construct")
 
 Tie = Literal["stale", "caller", "callee"]
 
@@ -115,7 +115,8 @@ class Neighbourhood:
 
     def _users(self, excerpt: Excerpt, symbol: Symbol) -> Iterator[Neighbour]:
         own = symbol.definition
-        if own.name in _CONSTRUCTORS:
+        # The language calls these, for whoever uses the class.
+        if own.parents and _SPECIAL.fullmatch(own.name):
             owners = (one for one in self._defined(symbol.path) if (one.name,) == own.parents[-1:])
             symbol = Symbol(symbol.path, next(owners, own))
         uses = [

@@ -2,30 +2,41 @@
 
 import os
 import re
-from contextlib import closing
-from functools import cache, cached_property
+from contextlib import closing, suppress
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from orchestrator.jobs.review.input.blobs import Blobs
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.versions import Versions
 from policies.secrets import is_secret_file
 from workers.diffs.model import FileDiff
-from workers.git.inventory import VENDORED_FOLDERS, list_files
+from workers.git.inventory import MAX_SEARCHED_BYTES, VENDORED_FOLDERS, list_files
 from workers.git.running import NO_REMOTES, Git
 from workers.index.languages import language_of
 from workers.index.priors import GENERATED, prior
-from workers.text.decoding import decode
 
 MAX_FILES = 20_000
 
 _FEW_FILES = 12
 _APART = bytes(one if re.match(rb"[\w\x80-\xff]", bytes([one])) else 32 for one in range(256))
-_DEFINER = r"\b(?:def|class|module|func|fun|fn|function|type|struct|enum|interface|const)\b"
+_DEFINED = re.compile(
+    rb"(?:def|class|module|func|fun|fn|function|type|struct|enum|interface|const) +"
+    rb"(?:\([^()\n]*\) *|self\.)?(\w+)"
+)
+_KEPT_TEXTS = 256
 
 
-def words_in(text: str) -> set[bytes]:
-    return set(text.encode(errors="replace").translate(_APART).split())
+class _Words(NamedTuple):
+    used: bytes
+    """Each between spaces, which takes far less memory than a set."""
+    defined: frozenset[bytes]
+
+
+def _words_in(data: bytes) -> _Words:
+    used = b" %b " % b" ".join(set(data.translate(_APART).split()))
+    return _Words(used, frozenset(_DEFINED.findall(data)))
 
 
 class HeadSources:
@@ -38,6 +49,7 @@ class HeadSources:
         self._changed = {file.path: file for file in files}
         self._gone = {file.old_path for file in files if file.status in ("deleted", "renamed")}
         self._mentioning = cache(self._holders)
+        self._text = lru_cache(_KEPT_TEXTS)(self._read)
 
     @cached_property
     def paths(self) -> frozenset[str]:
@@ -50,6 +62,9 @@ class HeadSources:
         )
 
     def text(self, path: str) -> str:
+        return self._text(path)
+
+    def _read(self, path: str) -> str:
         if path not in self.paths:
             return ""
         if file := self._changed.get(path):
@@ -61,18 +76,17 @@ class HeadSources:
 
     def defining(self, name: str) -> list[str]:
         """The graph parses each of them, so of many only the likeliest are given."""
-        if len(paths := self.mentioning(name)) <= _FEW_FILES:
-            return paths
-        defines = re.compile(rf"{_DEFINER} +(?:\([^()\n]*\) *|self\.)?{re.escape(name)}\b")
-        likely = (path for path in paths[: _FEW_FILES**2] if defines.search(self.text(path)))
-        return [path for path, _ in zip(likely, range(_FEW_FILES), strict=False)]
+        if len(paths := self._mentioning(name)) <= _FEW_FILES:
+            return list(paths)
+        wanted = name.encode(errors="replace")
+        return [path for path in paths if wanted in self._words[path].defined][:_FEW_FILES]
 
     def _holders(self, name: str) -> list[str]:
-        wanted = [b" %b " % word for word in words_in(name)]
-        return [path for path, words in self._words if all(one in words for one in wanted)]
+        wanted = b" %b " % name.encode(errors="replace").translate(_APART).strip()
+        return [path for path, words in self._words.items() if wanted in words.used]
 
     @cached_property
-    def _words(self) -> list[tuple[str, bytes]]:
+    def _words(self) -> dict[str, _Words]:
         """The files nearest to the change come first."""
         near = {path[: at.end()] for path in self._changed for at in re.finditer("/", path)}
 
@@ -83,12 +97,21 @@ class HeadSources:
         source = (p for p in self.paths if language_of(p) and prior(p, frozenset()) != GENERATED)
         paths, head = sorted(source, key=distance)[:MAX_FILES], self._change.head
         with closing(Blobs(self._git, paths)) as blobs:
-            texts = (
-                decode(blobs.read(head, path) or b"") or "" if head else self.text(path)
-                for path in paths
-            )
-            words = (b" %b " % b" ".join(words_in(text)) for text in texts)
-            return list(zip(paths, words, strict=True))
+
+            def content(path: str) -> bytes:
+                if not head and path in self._changed:
+                    return self.text(path).encode(errors="replace")
+                return (blobs.read(head, path) if head else self._on_disk(path)) or b""
+
+            return {path: _words_in(content(path)) for path in paths}
+
+    def _on_disk(self, path: str) -> bytes | None:
+        """Only its words are kept. What is shown is read through `text`, which stays in the workspace."""
+        file = self._git.folder / path
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size <= MAX_SEARCHED_BYTES:
+                return file.read_bytes()
+        return None
 
     def _listing(self) -> list[str]:
         if self._change.base_files is not None:
