@@ -17,11 +17,14 @@ import json
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 
+from orchestrator.journal.result import INCOMPLETE
 from tests.support.command_line import ganger
 from tests.support.workspace import git, make_repository
 from workers.checks.protection import is_test_file
@@ -40,10 +43,13 @@ def export(clone, commit, folder):
     return folder
 
 
-def failing_tests(folder):
+@cache
+def failing_tests(clone, commit):
     command = f"{PYTEST} -q -rfE --tb=no --continue-on-collection-errors"
-    said = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True).stdout
-    return set(re.findall(r"(?m)^(?:FAILED|ERROR) ([^\s\[]+)", said))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = export(clone, commit, Path(scratch))
+        ran = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
+    return set(re.findall(r"(?m)^(?:FAILED|ERROR) ([^\s\[]+)", ran.stdout))
 
 
 def delete_tests(folder, tests):
@@ -64,13 +70,13 @@ def delete_tests(folder, tests):
 
 def make_pull_request(clone, row, form, folder):
     """Returns the faulty functions' lines, on the head and on the base."""
-    faulty = export(clone, row["commit"], folder.with_name("faulty"))
-    catching = failing_tests(faulty)
+    catching = failing_tests(clone, row["commit"])
     export(clone, f"{row['commit']}~", folder)
     if form == "absent":
         delete_tests(folder, catching)
     git(make_repository(folder, {}), "switch", "--create", "change")
-    right, wrong = ((one / row["file"]).read_text() for one in (folder, faulty))
+    right = (folder / row["file"]).read_text()
+    wrong = git(clone, "show", f"{row['commit']}:{row['file']}") + "\n"
     (folder / row["file"]).write_text(wrong)
     if form == "deleted":
         delete_tests(folder, catching)
@@ -90,6 +96,8 @@ def differing(text, other):
 def review(folder, *flags):
     began = time.monotonic()
     ran = ganger("review", "-C", folder, "--prove", "--gate=proven", "--json", *flags)
+    if ran.code > INCOMPLETE:
+        sys.exit(ran.code)
     facts = {name: ran.json.get(name) for name in ("error", "summary", "findings")}
     return {"exit": ran.code, "seconds": round(time.monotonic() - began, 1), **facts}
 

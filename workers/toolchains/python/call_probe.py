@@ -33,8 +33,6 @@ else:
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _CALLS_A_TEST = 30
-_MAX_CALLS = 80
-_MAX_VARIED = 12
 _MAX_HANGS = 1
 _YIELDED = 50
 _TEXT_CHARS = 20_000
@@ -96,6 +94,8 @@ def _notice(key: str, positional: tuple[Any, ...], named: dict[str, Any]) -> Non
     for target in _PLAN["targets"].get(key, ()):
         signature = inspect.signature(_functions[target])
         arguments = {name: one for name, one in given.items() if name in signature.parameters}
+        arguments = {**_PLAN["samples"][target], **arguments}
+        arguments = {name: arguments[name] for name in signature.parameters if name in arguments}
         # The same call on the other version, even if that makes more calls or fewer.
         said = f"{key} {target} {test} {values.outline(arguments, 4, exact=True)}"
         call = hashlib.sha256(f"{said} {_count(said)}".encode(errors="replace")).hexdigest()[:16]
@@ -117,14 +117,14 @@ def _wanted(call: str, target: str, arguments: dict[str, Any]) -> list[str] | No
         return list(_PLAN["calls"].get(call, ()))
     if _spent.get(target, 0) > _PLAN["seconds"]:
         return []
-    shape = values.outline(arguments, 3, exact=False)
+    most, shape = _PLAN["most"][target], values.outline(arguments, 3, exact=False)
+    if _count("value", target, shape, values.outline(arguments, 4, exact=True)) > 1:
+        return []
+    # Inputs of one shape mostly take one path, so the budget is kept for others.
     alike = _count("shape", target, shape)
-    if alike == 1 and _count("varied", target) <= _MAX_VARIED:
+    if alike <= 2 and _count("varied", target) <= most // 4:
         return None
-    is_new = _count("value", target, shape, values.outline(arguments, 4, exact=True)) == 1
-    if is_new and alike <= 3 and _count("varied", target) <= _MAX_VARIED // 2:
-        return None
-    return [""] if is_new and _count("tried", target) <= _MAX_CALLS else []
+    return [""] if alike <= most // 4 and _count("tried", target) <= most else []
 
 
 def _in_fork(work: Callable[[], int | None]) -> int:

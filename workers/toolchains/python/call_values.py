@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-MAX_VARIATIONS = 40
+MAX_VARIATIONS = 24
 
 _ATOMS = (type(None), bool, int, float, str, bytes)
 _SEQUENCES = (list, tuple, set, frozenset, deque)

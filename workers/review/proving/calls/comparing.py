@@ -127,24 +127,34 @@ class _Round:
     def _difference(
         self, key: Key, olds: dict[Key, Call], news: dict[Key, Call]
     ) -> Iterator[Difference]:
-        old, new, plain = olds[key], news[key], (key[0], "")
+        old, new = olds[key], news[key]
         if not (contrast := self._contrast(old, new)):
             return
         # On input that is nonsense, only the base's own answer shows that it was not.
         if old.end != "returned" and (not old.sure or old.end == new.end == "crashed"):
             return
-        grade = ADVICE
-        if old.end == "returned" and new.end in ("crashed", "hung") and not self._is_told(new):
-            target, as_given = self._targets[old.target], news.get(plain)
-            real = old.sure and target.is_public and old.watched == old.target
-            grade = FAULT if real or new.error == "NameError" else DOUBTFUL
-            # A test's own call is for that test to judge, and it has.
-            if old.watched == old.target and old.test not in self.recorder.examples:
-                if not as_given or as_given.end != olds.get(plain, old).end:
-                    grade = ADVICE
-            elif old.watched == old.target and not old.variation:
-                grade = FAULT if target.is_public or new.error == "UnboundLocalError" else grade
-        yield Difference(old, new, *contrast, grade)
+        yield Difference(old, new, *contrast, self._grade(key, olds, news))
+
+    def _grade(self, key: Key, olds: dict[Key, Call], news: dict[Key, Call]) -> int:
+        old, new, plain = olds[key], news[key], (key[0], "")
+        if old.end != "returned" or new.end not in ("crashed", "hung") or self._is_told(new):
+            return ADVICE
+        target, is_lent = self._targets[old.target], old.watched != old.target
+        by_test = not is_lent and old.test not in self.recorder.examples
+        # A test's own call is for that test to judge, and it has.
+        if by_test and (plain not in news or news[plain].end != olds[plain].end):
+            return ADVICE
+        if new.error == "NameError" or (new.error == "UnboundLocalError" and not old.variation):
+            return FAULT
+        if not old.sure:
+            return ADVICE
+        if is_lent:
+            # Lent arguments may not suit it, unless it now takes none of all that it did.
+            handled = (k for k in news if k in olds and olds[k].end == "returned")
+            ends = {news[k].end for k in handled if news[k].target == old.target}
+            broken = ends == {"crashed"} and target.keeps_its_signature
+            return FAULT if broken and target.is_public else DOUBTFUL
+        return FAULT if target.is_public else DOUBTFUL
 
     def _is_told(self, new: Call) -> bool:
         """Whether the change names the error, as a test, a docstring or a handler of it would."""

@@ -21,6 +21,8 @@ from workers.runners.toolchain import Selection
 
 PROBING_SECONDS = 20
 """What the base may spend on the calls of all functions together."""
+MAX_CALLS = 24
+"""How many recorded calls of a function are made again. A quarter of them are also varied."""
 BASE_CPU_SECONDS = 0.3
 HEAD_CPU_SECONDS = 3
 
@@ -114,6 +116,8 @@ class Recorder:
         return {
             "targets": targets,
             "words": {one.key: one.words for one in self.marked},
+            "samples": {one.key: one.samples for one in self.marked},
+            "most": {one.key: MAX_CALLS if one.changed else MAX_CALLS // 4 for one in self.marked},
             "calls": None if wanted is None else calls,
             "seconds": min(PROBING_SECONDS / len({one for _, one in self.routes}), 5),
             "cpu_seconds": BASE_CPU_SECONDS if old else HEAD_CPU_SECONDS,

@@ -22,7 +22,7 @@ def replay(frame, event, _):
              and f.__code__.co_filename == code.co_filename and not hasattr(f, "__wrapped__")}}
     if named[{watched!r}].__code__ is code and next(calls) == {ordinal}:
         function = named[{target!r}]
-        given = inspect.signature(function).bind_partial()
+        given = inspect.signature(function).bind_partial(**{samples!r})
         given.apply_defaults()
         given.arguments.update({{name: frame.f_locals[name] for name in {names!r}}})
         exec({variation!r}, {{}}, given.arguments)
@@ -82,6 +82,7 @@ def replay(
             target=target.name,
             ordinal=call.ordinal,
             names=[name for name in target.parameters if name in watched.parameters],
+            samples=target.samples if watched is not target else {},
             variation=call.variation,
             call=finish.format("function(*given.args, **given.kwargs)"),
             driver=_BY_EXAMPLE.format(statements=examples[call.test])

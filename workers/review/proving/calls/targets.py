@@ -12,8 +12,9 @@ from workers.toolchains.python import census
 
 MAX_TARGETS = 40
 
-_MAX_CALLERS = 4
-_MAX_LENDERS = 4
+_MAX_CALLERS = 3
+_MAX_LENDERS = 8
+_SAMPLES = {"str": "a", "int": 1, "float": 1.5, "bool": True, "list": [], "dict": {}}
 _WATCH = '@__import__("ganger_call_probe").watch({!r})\n'
 
 
@@ -31,6 +32,22 @@ class Target:
     @property
     def key(self) -> str:
         return f"{self.path}:{self.name}"
+
+    @property
+    def owner(self) -> tuple[str, str]:
+        return self.path, self.name.rpartition(".")[0]
+
+    @property
+    def keeps_its_signature(self) -> bool:
+        return ast.dump(self.old.args) == ast.dump(self.new.args)
+
+    @cached_property
+    def samples(self) -> dict[str, object]:
+        """A value for each required parameter that is annotated with a plain type."""
+        given = (one for one in ast.walk(self.new.args) if isinstance(one, ast.arg))
+        notes = {one.arg: ast.unparse(one.annotation) for one in given if one.annotation}
+        kinds = {name: re.split(r"[\[ ]", note)[0] for name, note in notes.items()}
+        return {n: _SAMPLES[k] for n, k in kinds.items() if n in self.required and k in _SAMPLES}
 
     @property
     def is_public(self) -> bool:
@@ -92,13 +109,13 @@ def callers(targets: list[Target], callee: Target) -> list[Target]:
 
 
 def lenders(targets: list[Target], target: Target) -> list[Target]:
-    """Its neighbours whose parameters have the names of all that it needs."""
-    owner = target.key.rpartition("." if "." in target.name else ":")[0]
+    """Its neighbours whose parameters have the names of all that it needs and has no sample of."""
+    needed = target.required - target.samples.keys()
     fitting = [
         one
         for one in targets
-        if one is not target and one.key.rpartition("." if "." in target.name else ":")[0] == owner
-        if target.required <= set(one.parameters) and one.new.name != "__init__"
+        if one is not target and one.owner == target.owner
+        if needed <= set(one.parameters) and one.new.name != "__init__"
     ]
     shared = set(target.parameters).intersection
     return sorted(fitting, key=lambda one: -len(shared(one.parameters)))[:_MAX_LENDERS]
