@@ -27,13 +27,14 @@ from workers.diffs.parsing import parse_diff
 from workers.git.running import Git
 
 SOURCE = ("*.py", "*.js", "*.ts", "*.tsx", "*.go", "*.rs")
+DEFINITION = r"^\s*(def|class|func|type|export|pub) "
 JUDGES = (
     ("go.mod", "go vet ./..."),
     ("Cargo.toml", "cargo check --offline --message-format short"),
     ("tsconfig.json", "tsc --noEmit --skipLibCheck --pretty false"),
     (
         ".",
-        "mypy --check-untyped-defs --no-site-packages $(ls -d src || echo .)",
+        "mypy --no-pretty --check-untyped-defs --no-site-packages $(ls -d src || echo .)",
     ),
 )
 OF_OUR_KINDS = re.compile(
@@ -72,7 +73,7 @@ def sound(folder, skip, count, done):
 
 
 def reverted(folder, skip, count, done):
-    """Of each commit that modifies two to ten source files, the one with the most changed lines."""
+    """Of two to ten modified source files, the most changed in which a definition changes."""
     with tempfile.TemporaryDirectory() as scratch:
         clone = Path(scratch)
         git(clone, "clone", "--quiet", "--shared", "--no-checkout", str(folder), ".")
@@ -80,8 +81,10 @@ def reverted(folder, skip, count, done):
             flags = ("--numstat", "--no-renames", "--diff-filter=M")
             rows = git(clone, "diff", *flags, f"{commit}~", commit, "--", *SOURCE).splitlines()
             sizes = [(int(a) + int(b), path) for a, b, path in (r.split("\t") for r in rows)]
-            sizes = [one for one in sizes if not is_test_file(one[1])]
-            if not 2 <= len(sizes) <= 10:
+            flags = ("--name-only", f"-G{DEFINITION}")
+            defining = git(clone, "diff", *flags, f"{commit}~", commit).splitlines()
+            sizes = [one for one in sizes if one[1] in defining and not is_test_file(one[1])]
+            if not (sizes and 2 <= len(rows) <= 10):
                 continue
             if (count := count - 1) < 0:
                 return
@@ -96,9 +99,10 @@ def reverted(folder, skip, count, done):
 
 def newly_broken(clone, commit, head):
     """What a compiler or type checker says of the head and of neither real version."""
-    before = complaints(clone, commit)
-    added = complaints(clone, head) - before
-    return sorted(added and added - complaints(clone, f"{commit}~"))
+    added = complaints(clone, head)
+    for real in (commit, f"{commit}~"):
+        added = added and added - complaints(clone, real)
+    return sorted(added)
 
 
 def complaints(clone, commit):

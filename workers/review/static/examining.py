@@ -34,7 +34,11 @@ def examine(comparison: Comparison) -> Examination:
             unchecked.append(f"uses across {kind.language} files, since no checkout fits the diff")
             continue
         search = Search(comparison, kind)
-        found += _grouped(list(search.broken()))
+        try:
+            found += _grouped(list(search.broken()))
+        except RecursionError:
+            unchecked.append(f"uses across {kind.language} files, which are nested too deeply")
+            continue
         checked.append(f"uses of the {kind.language} names that changed, by resolving them")
         if search.cut_short:
             names = _some(search.cut_short)

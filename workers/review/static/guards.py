@@ -18,7 +18,7 @@ _CAUGHT = re.compile(
 _EXPECTS = re.compile(r"(?i)raises|suppress|throw|rejects|xfail|expectedFailure")
 _PROBES = re.compile(
     r"(?i)version|\bPY_?\d|\bis_?py|hasattr|getattr|\btypeof\b|\b(locals|globals|dir|vars)\("
-    r"|^(False|0)$|platform"
+    r"|^(False|0)$|platform|TYPE_CHECKING|MYPY"
 )
 _BRANCHING = frozenset(
     "if_statement elif_clause conditional_expression ternary_expression boolean_operator "  # noqa: SIM905

@@ -103,6 +103,11 @@ def _is_certain(file: File, unset: _Unset) -> bool:
     if re.search(rf"\b(del|global|nonlocal|except .* as) [\w, ]*\b{name}\b", file.text):
         return False
     outer = list(above(node))
+    # Only a signature's annotations are sure to be evaluated, and not even those in every file.
+    annotation = next((one for one in reversed(outer) if one.type == "type"), None)
+    is_variables = annotation and annotation.parent and annotation.parent.type == "assignment"
+    if annotation and (is_variables or "import annotations" in file.text):
+        return False
     if not any(one.scope in outer for one in file.bindings(name)):
         return True
     # An earlier turn of a loop may have set it, and annotations may be read late.

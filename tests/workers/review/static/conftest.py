@@ -1,4 +1,5 @@
 import difflib
+import re
 
 import pytest
 
@@ -9,7 +10,7 @@ from workers.review.static.examining import examine
 
 
 def edit_of(path, before, after):
-    sides = [(text or "").splitlines(keepends=True) for text in (before, after)]
+    sides = [re.findall(r".*\n", text or "") for text in (before, after)]
     patch = "".join(difflib.unified_diff(*sides, f"a/{path}", f"b/{path}"))
     status = "added" if before is None else "deleted" if after is None else "modified"
     hunks = parse_diff(patch)[0].hunks if patch else []

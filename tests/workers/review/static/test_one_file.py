@@ -83,6 +83,8 @@ def test_a_name_that_is_used_before_it_is_set_is_found(found, before, after, pla
         "def f(a: 'Missing'): ...\n",
         "def f(a: Later): ...\nclass Later: ...\n",
         "def start():\n    global late\n    late = 1\n",
+        "from __future__ import annotations\ndef f(a: Missing): ...\n",
+        "def f():\n    a: Missing = 1\n",
         "_('text')\n",
         "injected\n",
         "from_the_host\n",

@@ -1,5 +1,8 @@
 """JavaScript, TypeScript, Go and Rust."""
 
+import random
+import re
+
 import pytest
 
 SUMS = "export function total(a: number, b?: number) {}\nexport default 1\n"
@@ -32,6 +35,8 @@ NO_TOTAL = "`sums.ts` does not export `total`"
             ("b?: number", "b: number, c: () => void"),
             "2 A call of `total` has too few arguments: 2, where it needs 3",
         ),
+        (NAMED, "export const other = 1\nlet a = 1 |> f(%)\n", f"1 {NO_TOTAL}"),
+        (NAMED, "export const other = 1 |> f(%), total = f\n", None),
         (NAMED, "export * from 'library'\n", None),
         (NAMED, "export const { total } = console\n", None),
         (NAMED, "const t = (...a) => a\nexport { t as total }\n", None),
@@ -175,6 +180,8 @@ package cart
 type List[T any] struct{ Cart }
 type Pair[K comparable, V any] = map[K]V
 
+func many(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q int) int { return a }
+
 func (l *List[E]) Each(visit func(E), c chan int) (err error) {
 outer:
 \tfor i, v := range []int{1} {
@@ -218,3 +225,18 @@ RUST = {
 )
 def test_rust(found, changes, findings):
     assert found(RUST, changes) == findings
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_mangled_source_is_examined_without_error(examined, seed):
+    python = "from . import b\nclass A(b.B):\n    def f(self, x=1):\n        return self.f(x=b.y)\n"
+    files = GO | RUST | {"sums.ts": SUMS, "app.ts": NAMED, "p/a.py": python, "p/b.py": "y = 1\n"}
+    files["old.js"] = "const { total } = require('./sums')\nmodule.exports = { total }\n"
+    chance = random.Random(seed)
+    for path in chance.choices(sorted(files), k=150):
+        words = re.findall(r"\w+|.", files[path], re.DOTALL)
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(len(words))
+            words[at : at + chance.randint(0, 3)] = [chance.choice([*words, "é", "\r", "\0", ""])]
+        seen = examined(files, {path: "".join(words) + "\n\n"})
+        assert all(one.path in files and one.line >= 1 for one in seen.observations)

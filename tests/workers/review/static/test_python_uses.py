@@ -88,6 +88,7 @@ def test_what_is_gone_or_changed_is_found_where_it_is_still_used(found, use, cha
         "import pytest\nwith pytest.raises(ImportError):\n    from shop.cart import total\n",
         "from shop import cart\ncart.total = len\ncart.total([])\n",
         "from shop import cart\ndef f(cart):\n    return cart.total\n",
+        "from typing import TYPE_CHECKING\nif TYPE_CHECKING:\n    from shop.cart import total\n",
         "from elsewhere import total\n",
         "# from shop.cart import total\n'cart.total'\n",
         "try:\n    from shop import cart\nexcept OSError:\n    import cart\ncart.total\n",

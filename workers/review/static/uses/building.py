@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
@@ -36,15 +37,12 @@ class Builds:
             or not VENDORED_FOLDERS.isdisjoint(stem.split("/"))
             # A submodule or a link in the place of a folder, or a source such as `.pyx`.
             or not self._version.paths.isdisjoint(folders)
-            or self.has_source(stem)
+            or bool(self.namesakes(stem))
             or bool(_GENERATED.search(stem))
             or self.ignores(stem)
             or self.ignores(stem + suffix)
             or self._words_of_recipes.issuperset(re.findall(r"\w+", name))
         )
-
-    def has_source(self, stem: str) -> bool:
-        return stem in self._stems
 
     def ignores(self, path: str) -> bool:
         return any(
@@ -55,10 +53,17 @@ class Builds:
             if one.startswith(folder)
         )
 
+    def namesakes(self, stem: str) -> list[str]:
+        """The files whose path is this, with or without further suffixes."""
+        found = self._stems.get(_stem(stem), ())
+        return [one for one in found if f"{one}.".startswith(f"{stem}.")]
+
     @cached_property
-    def _stems(self) -> set[str]:
-        split = (path.rpartition("/") for path in self._version.paths)
-        return {folder + slash + name.partition(".")[0] for folder, slash, name in split}
+    def _stems(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self._version.paths:
+            found[_stem(path)].append(path)
+        return found
 
     @cached_property
     def _words_of_recipes(self) -> set[str]:
@@ -72,3 +77,8 @@ class Builds:
                 with suppress(ToolError):
                     found.append(glob_matcher("." * (line[0] == "/") + line.rstrip("/")))
         return found
+
+
+def _stem(path: str) -> str:
+    folder, slash, name = path.rpartition("/")
+    return folder + slash + name.partition(".")[0]

@@ -97,7 +97,7 @@ class GoRules(Rules):
         beside = f"{posixpath.dirname(paths[0])}/".lstrip("/")
         texts = map(self.version.text, paths)
         return any("go:generate" in one for one in texts) or any(
-            one.startswith(beside) and one.endswith((".proto", ".templ", ".y", ".tmpl", ".in"))
+            one.startswith(beside) and one.endswith((".proto", ".templ", ".y", ".tmpl", ".bazel"))
             for one in self.version.paths
         )
 
@@ -182,7 +182,7 @@ class GoRules(Rules):
         has = self._declares(paths := self._package(file), name, "")
         if has:
             yield Use(node, name)
-        elif has is False and not self._may_be_imported(file, node):
+        elif has is False and not (self._may_be_imported(file, node) or _is_misread(file, name)):
             yield from self._lacking(node, name, f"`{name}` is not defined", paths)
 
     def _may_be_imported(self, file: File, node: Node) -> bool:
@@ -251,6 +251,17 @@ def _imports(file: File) -> Iterator[Node]:
 def _imported_as(spec: Node) -> str:
     path = re.sub(r"[/.]v\d+$", "", text_of(spec.child_by_field_name("path"))[1:-1])
     return text_of(spec.child_by_field_name("name")) or path.rpartition("/")[2]
+
+
+def _is_misread(file: File, name: str) -> bool:
+    """In a long list of parameters, the grammar takes the first names for types."""
+    holders = (one.parent for one in file.occurrences(name) if one.parent)
+    return any(
+        not one.child_by_field_name("name") and sibling.child_by_field_name("name")
+        for one in holders
+        if one.type == "parameter_declaration"
+        for sibling in parts(one.parent)
+    )
 
 
 def _is_local(file: File, node: Node) -> bool:

@@ -158,19 +158,19 @@ class PythonRules(Rules):
         line = [one for one in self.resolver.lineage(kind) if isinstance(one, Bound)]
         if any(one.scope == k.binding.body for k in line for one in k.file.bindings(name)):
             yield Use(node, text_of(dotted))
-        elif self._is_closed(kind) and not self.anywhere(name, _DEFINED):
+        elif self._lacks(kind, name):
             fault = f"`{text_of(kind.binding.name)}` has no `{name}`"
             why = "Nothing in the project defines it any more, so this raises `AttributeError`."
             yield Use(node, text_of(dotted), fault, why, stands_alone=False)
 
-    def _is_closed(self, kind: Bound) -> bool:
-        """Whether all of a class's members are written in the project."""
+    def _lacks(self, kind: Bound, name: str) -> bool:
+        """A subclass or any other code may add a member, so nothing at all may define it."""
         line = python_calls.plain_lineage(self, kind)
-        return bool(line) and not any(
-            _ANSWERS_ANYTHING.search(text_of(one.binding.body))
-            or "mixin" in text_of(one.binding.name).lower()
-            for one in line
-        )
+        own = "\n".join(text_of(one.binding.body) for one in line)
+        if not line or f".{name} = " in own or _ANSWERS_ANYTHING.search(own):
+            return False
+        is_mixin = any("mixin" in text_of(one.binding.name).lower() for one in line)
+        return not (is_mixin or self.anywhere(name, _DEFINED))
 
 
 def _is_set(dotted: Node) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -42,6 +44,7 @@ class Rules:
         self.version, self.resolver = version, version.resolver
         self.builds = Builds(version)
         self.paths = sorted(one for one in version.paths if one.endswith(self.suffixes))
+        self._holders = cache(lambda name: version.holding([name], self.paths))
 
     def imports(self, file: File) -> Iterable[Use]:
         """The modules that a file asks for."""
@@ -69,11 +72,12 @@ class Rules:
         file = self.resolver.file(path) if self.version.is_readable(path) else None
         return None if file is None or file.root.has_error else file
 
-    def anywhere(self, name: str, pattern: str) -> int:
-        """How often the project has a pattern, in which `NAME` stands for the name."""
+    def anywhere(self, name: str, pattern: str, times: int = 1) -> bool:
+        """Whether the project has a pattern that often. `NAME` in it stands for the name."""
         wanted = re.compile(pattern.replace("NAME", re.escape(name)), re.MULTILINE)
-        holders = self.version.holding([name], self.paths)
-        return sum(len(wanted.findall(self.version.text(path))) for path in holders)
+        texts = map(self.version.text, self._holders(name))
+        found = (one for text in texts for one in wanted.finditer(text))
+        return len(list(islice(found, times))) == times
 
     def meaning(self, file: File, node: Node | None) -> Meaning:
         return self.resolver.meaning(file, node) if node else None

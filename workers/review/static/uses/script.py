@@ -81,9 +81,7 @@ class ScriptRules(Rules):
         folder, name = posixpath.split(stem)
         stems = {stem, posixpath.join(folder, name.partition(".")[0])} if "." in name else {stem}
         inside = (f"{stem}/index", f"{stem}/package")
-        if any(map(self.builds.has_source, inside)) or self.builds.ignores(target):
-            return False
-        if any(one.startswith(f"{stem}.") or one == target for one in self.version.paths):
+        if any(map(self.builds.namesakes, inside)) or self.builds.ignores(target):
             return False
         suffix = posixpath.splitext(file.path)[1]
         return not any(self.builds.may_make(one, suffix) for one in stems)
@@ -190,11 +188,11 @@ class ScriptRules(Rules):
         twins = re.compile(r"(\.(d|ios|android|native|web|browser|node))?\.([cm]?[jt]sx?|vue|json)")
         rivals = (
             one
-            for one in self.version.paths
             for place in places
-            if one != path and one.startswith(place) and twins.fullmatch(one, len(place))
+            for one in self.builds.namesakes(place)
+            if one != path and twins.fullmatch(one, len(place))
         )
-        file = None if any(rivals) else self.whole(path)
+        file = None if any(rivals) else self.resolver.file(path)
         return exports_of(file) if file else None
 
 

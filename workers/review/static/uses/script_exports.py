@@ -10,7 +10,10 @@ from workers.graph.files import File
 from workers.graph.syntax import text_of
 from workers.review.static.uses.rules import below, parts
 
-_NOT_LISTED = re.compile(r"\bexport *=|\bdeclare module\b|\bexport import\b|@flow\b")
+_NOT_LISTED = re.compile(
+    r"\bexport *=|\bdeclare module\b|\bexport import\b|\bexport type \*|@flow\b"
+)
+_STAR = re.compile(r"""\bexport (?:type )?\* from *['"]([^'"]+)""")
 
 
 class Exports(NamedTuple):
@@ -27,6 +30,10 @@ def exports_of(file: File) -> Exports | None:
     # A declaration file also exports what it does not say that it exports.
     if _NOT_LISTED.search(file.text) or ".d." in file.path or bool(statements) == bool(assigned):
         return None
+    if file.root.has_error:
+        # The grammar lags behind TypeScript. Even so, a file exports no word that it lacks.
+        words = frozenset(re.findall(r"[\w$]+", file.text))
+        return None if assigned else Exports(words, tuple(_STAR.findall(file.text)))
     if assigned:
         found = [_assigned(one) for one in assigned]
         names = frozenset(name for one in found for name in one or ())

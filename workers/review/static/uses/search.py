@@ -35,7 +35,7 @@ class Search:
 
     def broken(self) -> Iterator[tuple[str, Use]]:
         wanted = self._holders()
-        edited = {one.path: one for one in self._comparison.examined if one in self._edits}
+        edited = {one.path: one for one in self._comparison.examined}
         for path in sorted(wanted.keys() | edited.keys()):
             edit = self._comparison.by_path.get(path)
             if is_sample(path) or (edit and edit.skipped) or not path.endswith(self._new.suffixes):
