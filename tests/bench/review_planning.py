@@ -43,13 +43,13 @@ def build(folder, files):
 
 def plan(folder, **flags):
     """A part's neighbours are found when its turn comes, while other reviewers are at work."""
-    began, facts = time.perf_counter(), []
+    began, used, facts = time.perf_counter(), time.process_time(), []
 
     def planned(files, parts):
         seconds = time.perf_counter() - began
         changed = sum(line.sign != " " for file in files for line in file.lines())
         facts.append(f"{len(files)} files, {changed} changed lines, {len(parts)} parts")
-        facts.append(f"planned in {seconds:.2f} s")
+        facts.append(f"planned in {seconds:.2f} s ({time.process_time() - used:.2f} s of CPU)")
 
     try:
         times = [time.perf_counter() for _ in islice(briefs(folder, PROFILE, planned, **flags), 11)]

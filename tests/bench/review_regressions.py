@@ -4,8 +4,8 @@ python -m tests.bench.review_regressions REGRESSIONS.jsonl CLONES [RESULTS.jsonl
 
 A row has `repo`, and the commits `introduced` and `mended`. CLONES has a folder for each
 repository's name. Without RESULTS.jsonl no model runs, and rows that it has are not run again.
-A finding is in place if it lies in a function or type that the mending commit changed. Read it to know
-whether it is right.
+A finding is in place if it lies in a function or type that the mending commit changed. Read it
+to know whether it is right.
 """
 
 import json

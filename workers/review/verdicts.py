@@ -17,7 +17,7 @@ _REJECTION = re.compile(
 )
 _FAULT = re.compile(
     r"\b(?:bugs?|breaks|broken|crash(?:es)?|faulty|incorrect|wrong|regression|vulnerab\w+|injection"
-    r"|data loss|leaks?|deadlocks?|race condition|insecure|critical)\b",
+    r"|data loss|leaks?|deadlocks?|race condition|insecure|critical)\b(?![ -](?:fix|free|test))",
     re.IGNORECASE,
 )
 _MENDING = re.compile(r"\b(?:fix|prevent|avoid|resolv|guard|correct(?:s|ed)|address)", re.I)

@@ -97,7 +97,7 @@ class Review(Job):
         files = await in_thread(lambda: parse_diff(self.change.diff))
         with Versions(run.workspace, self.change, files, secrets=secrets) as versions:
             rules = SkipRules(versions.before, options.skip)
-            plan = await in_thread(lambda: Plan(files, rules, secrets=secrets))
+            plan = await in_thread(lambda: Plan(files, rules, secrets=secrets, model=options.model))
             plan.unreviewed += self.change.missing
             ledger = progress.ledger = Ledger(plan, len(files), options.fail_on, options.gate)
             ledger.summary.change = describe(self.change.heading, files)

@@ -40,7 +40,12 @@ class Plan:
     """Every file is readable, or among the omissions with a reason."""
 
     def __init__(
-        self, files: Iterable[FileDiff], rules: SkipRules, *, secrets: bool = False
+        self,
+        files: Iterable[FileDiff],
+        rules: SkipRules,
+        *,
+        secrets: bool = False,
+        model: bool = True,
     ) -> None:
         self.readable: list[FileDiff] = []
         self.skipped: list[Omission] = []
@@ -54,6 +59,9 @@ class Plan:
                 self.skipped.append(Omission(path=file.path, why="deleted"))
             elif why == _SECRET and (plain := without_context(file)):
                 self.readable.append(plain)
+            elif not model and not file.absent:
+                # No reader was asked for, so none is missing.
+                self.skipped.append(Omission(path=file.path, why=re.split("[;:,]", why)[0]))
             else:
                 self.unreviewed.append(Omission(path=file.path, why=why))
 

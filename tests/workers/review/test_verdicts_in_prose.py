@@ -24,6 +24,7 @@ def test_an_objection_is_heard(answer):
     "answer",
     [
         "Reviewed.",
+        "A small bug fix, with a regression test.",
         "No bugs found. Safe to merge.",
         "I see no reason not to merge.",
         "It fixes the crash on empty carts.",

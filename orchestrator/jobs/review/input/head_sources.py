@@ -106,7 +106,7 @@ class HeadSources:
             return {path: _words_in(content(path)) for path in paths}
 
     def _on_disk(self, path: str) -> bytes | None:
-        """Only its words are kept. What is shown is read through `text`, which stays in the workspace."""
+        """Only its words are kept. What is shown comes from `text`, which stays inside."""
         file = self._git.folder / path
         with suppress(OSError):
             if file.is_file() and file.stat().st_size <= MAX_SEARCHED_BYTES:

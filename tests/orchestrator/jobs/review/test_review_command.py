@@ -107,6 +107,7 @@ def test_what_needs_no_model_asks_none(review, server, shop):
     ran = review("--json")
     assert (ran.code, places(ran.json, "unreviewed")) == (3, [("logo.png", None)])
     assert ran.json["skipped"] == [{"path": "uv.lock", "why": "lockfile"}]
+    assert review("--no-model").code == 0
     assert server.requests == []
 
 
