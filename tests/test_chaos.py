@@ -14,6 +14,7 @@ CASES = {
     "review:kill-actor:0.2": "done",
     "tasks:kill-supervisor:0.6": "crashed",
     "review:cut-stream:0.5": "done",
+    "prove:kill-supervisor:0.05": "crashed",
     "fix:full-disk:0.3": "failed",
     "fix:second-run:0.3": "done",
     "explore:kill-gcs:0.5:cold": "done",

@@ -8,15 +8,19 @@ from tests.support.model_server import calls, says
 from tests.support.workspace import git, make_repository, write_files
 
 CONFIG = "[fix]\nkeep_awake = false\nserver_wait = 1\n[review]\npart_chars = 2000\n"
+# It passes on the base alone, and leaves a process behind.
+_GUARDED = """setsid sleep 600 > /dev/null 2>&1 &
+grep -q 'if not items' cart.py || { echo 'cart.py:16: error: it may be zero'; exit 1; }"""
 COMMANDS = {
     "explore": ("explore", "What is the tax?", "Where is the tax set?"),
     "fix": ("fix", "--check", "sh check.sh"),
     "tasks": ("fix", "--check", "true", "--tasks", Path(__file__).with_name("tasks.md")),
     "review": ("review", "--base", "main"),
+    "prove": ("review", "--base", "main", "--prove", "--gate=proven", "--check", _GUARDED),
 }
 # How many events and requests each job has when nothing goes wrong.
-EVENTS = {"explore": 25, "fix": 42, "tasks": 60, "review": 25}
-REQUESTS = {"explore": 4, "fix": 4, "tasks": 6, "review": 3}
+EVENTS = {"explore": 25, "fix": 42, "tasks": 60, "review": 25, "prove": 32}
+REQUESTS = {"explore": 4, "fix": 4, "tasks": 6, "review": 3, "prove": 4}
 
 _CHECK = """read level < level.txt; echo 'TAP version 13'
 for n in 1 2; do [ $n -le $level ] && echo "ok $n - level $n" || echo "not ok $n - level $n"; done
@@ -24,6 +28,10 @@ for n in 1 2; do [ $n -le $level ] && echo "ok $n - level $n" || echo "not ok $n
 """
 # Each worker makes one more test pass, and leaves a process behind.
 _REPAIR = "read n < level.txt; echo $((n + 1)) > level.txt; setsid sleep 600 > /dev/null 2>&1 &"
+_REPRODUCTION = """```python
+import types, cart
+assert cart.total([types.SimpleNamespace(free=False, count=1, price=2)] * 2) == 4
+```"""
 
 
 def make_workspace(folder):
@@ -38,6 +46,8 @@ def make_workspace(folder):
 def respond(asked):
     if asked.system.startswith("You judge"):
         return says("MET")
+    if asked.system.startswith("You write a reproduction"):
+        return says(_REPRODUCTION)
     if name := re.search(r"Goal: Write (\S+)", asked.task):
         return says("Done.") if asked.step else calls("write_file", path=name[1], content="Here\n")
     if "report_finding" in asked.tool_names:
@@ -55,6 +65,10 @@ def is_right(kind, result, code, workspace):
     if kind == "review":
         lines = [one["line"] for one in result["findings"]]
         return (code, lines, result["unreviewed"]) == (1, [11, 16], [])
+    if kind == "prove":
+        proofs = [one["proof"] for one in result["findings"] if one["evidence"] == "executed"]
+        shown = {one["command"] == _GUARDED for one in proofs}
+        return (code, shown, result["unreviewed"]) == (1, {True, False}, [])
     if code or not result["green"]:
         return False
     if kind == "tasks":

@@ -54,7 +54,6 @@ class Checks:
         before = await pair.base.run(check)
         if why := _unusable(before):
             return self._do_without(before, why)
-        # Read before anything of the head has run, and could have rewritten them.
         paths = tuple(self._test_paths(check))
         old_tests, new_tests = pair.base.contents(paths), pair.head.contents(paths)
         most = pair.base.context.options.checks.timeout
@@ -70,8 +69,10 @@ class Checks:
         if not (before.passed or before.tests or before.items or after.passed):
             return self._do_without(before, " ".join([before.headline(), *before.errors[-1:]]))
         notes.checked.append(f"`{check.command}` on the base ({_tally(before)}) and the head")
-        if (before.items or after.items) and not after.tests:
-            return await self._new_items(before, after)
+        if before.items or after.items:
+            await self._new_items(before, after)
+            if not after.tests:
+                return None
         if check.name in _STATIC_STAGES:
             old_tests = {}
         elif after.tests or check.name != "build":

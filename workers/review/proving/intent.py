@@ -84,10 +84,13 @@ class Intent:
         """The definitions, modules, parameters and options that are gone."""
         names = {one for one in self._vanished if one.startswith("--")}
         for edit in self._pair.code:
-            old = definitions(edit.diff.old_path, edit.before or "")
-            kept = {one.qualified for one in definitions(edit.path, edit.after or "")}
-            names.update(one.name for one in old if one.qualified not in kept)
-            names |= _interface(edit.diff.old_path, edit.before) - _interface(edit.path, edit.after)
+            old, new = (edit.diff.old_path, edit.before or ""), (edit.path, edit.after or "")
+            kept = {one.qualified for one in definitions(*new)}
+            then, now = _parameters(*old), _parameters(*new)
+            gone = (one for one in definitions(*old) if one.qualified not in kept)
+            names.update(one.name for one in gone if ".".join(one.parents) not in then)
+            names.update(name for one in then.keys() & now.keys() for name in then[one] - now[one])
+            names |= _passed_on(*old) - _passed_on(*new)
             if edit.diff.status in ("deleted", "renamed"):
                 module = posixpath.splitext(edit.diff.old_path)[0].removesuffix("/__init__")
                 names.add(posixpath.basename(module))
@@ -121,15 +124,19 @@ def _words(texts: Iterable[str]) -> set[str]:
     return {word for text in texts for word in _WORD.findall(text)}
 
 
-def _interface(path: str, text: str | None) -> set[str]:
-    """The names of its functions' parameters, and those that it passes on from other modules."""
-    lines, names = (text or "").split("\n"), set[str]()
+def _parameters(path: str, text: str | None) -> dict[str, set[str]]:
+    lines, found = (text or "").split("\n"), dict[str, set[str]]()
     for one in functions_in(path, text):
         head = re.split(r"\)\s*(?:->|[:{]|=>)", "\n".join(lines[one.line - 1 : one.last]))[0]
-        names.update(re.findall(r"[(,]\s*\**(\w\w+)", head))
-    if posixpath.basename(path).startswith(("__init__.", "index.")):
-        names |= _words(re.findall(r"(?m)^(?:from|export) [^(){}\n]*(?:[({][^)}]*)?", text or ""))
-    return names - {"self", "cls"}
+        found[one.qualified] = set(re.findall(r"[(,]\s*(\w\w+)", head))
+    return found
+
+
+def _passed_on(path: str, text: str | None) -> set[str]:
+    """The names that a package's entry file takes from other modules."""
+    if not posixpath.basename(path).startswith(("__init__.", "index.")):
+        return set()
+    return _words(re.findall(r"(?m)^(?:from|export) [^(){}\n]*(?:[({][^)}]*)?", text or ""))
 
 
 def _whole(edit: Edit) -> Source:

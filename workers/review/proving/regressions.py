@@ -35,15 +35,8 @@ def standings(result: CheckResult) -> dict[str, Standing]:
     return {result.check.command: "passed" if result.passed else "failed"}
 
 
-def fails(result: CheckResult, test: str) -> bool:
-    """A test fails also when its file does not load, or the run dies before it names any."""
-    if test == result.check.command or not result.tests:
-        return not (result.passed or result.timed_out)
-    if test in result.tests:
-        return result.tests[test] == "failed"
-    return test.partition("::")[0] in result.unloaded or (
-        "::" not in test and bool(result.unloaded)
-    )
+def passes(result: CheckResult, test: str) -> bool:
+    return result.passed if test == result.check.command else result.tests.get(test) == "passed"
 
 
 def failure_of(result: CheckResult, test: str) -> Failure | None:
@@ -72,24 +65,51 @@ class Regressions:
     def _passing(self) -> list[str]:
         return [test for test, standing in standings(self.before).items() if standing == "passed"]
 
+    def _fails(self, result: CheckResult, test: str) -> bool:
+        """A test fails also when its file does not load, or the run dies before it names any."""
+        if test == result.check.command or not result.runner:
+            return not (result.passed or result.timed_out)
+        if test in result.tests:
+            return result.tests[test] == "failed"
+        unloaded = set(result.unloaded) - set(self.before.unloaded)
+        return test.partition("::")[0] in unloaded or ("::" not in test and bool(unloaded))
+
     async def find(self) -> None:
-        failing = [test for test in self._passing if fails(self.after, test)]
-        if lost := await self._steady(self._by_code(failing, self.after), {}):
-            await self._report(lost, self.after, {})
+        before, after = self.before, self.after
+        failing = [test for test in self._passing if self._fails(after, test)]
+        if before.passed and after.tests and after.red == [after.check.command] and not after.items:
+            # What the command does beside its tests has failed.
+            failing = after.red
+        if lost := await self._steady(self._by_code(failing, after), {}):
+            await self._report(lost, after, {})
         self._new_failures()
         # A head that does not build has nothing more to show.
-        if self.old_tests and (self.after.tests or not failing):
+        if self.old_tests and (after.tests or not failing):
             await self._try_old_tests(set(failing))
+        elif not failing:
+            self._miss(after)
+
+    def _miss(self, result: CheckResult) -> None:
+        """Note the base's tests that the head was not held to, although they did not fail."""
+        ran = {
+            family(test)
+            for one in (result, self.after)
+            for test, standing in standings(one).items()
+            if standing != "skipped"
+        }
+        gone = [t for t in self._passing if family(t) not in ran and not self._fails(result, t)]
+        if gone == self._passing != []:
+            self.notes.lacking.append("The head runs none of the base's tests")
+        elif gone:
+            self.notes.unchecked.append(f"{_some(gone)}, which the head no longer runs")
 
     async def _try_old_tests(self, known: set[str]) -> None:
         old = await self._on_head(self.old_tests)
         if old.timed_out:
             self.notes.lacking.append(f"With the base's tests, {old.headline()}")
             return
-        ran = {*map(family, standings(old)), *map(family, standings(self.after))}
-        if gone := [t for t in self._passing if family(t) not in ran and not fails(old, t)]:
-            self.notes.unchecked.append(f"{_some(gone)}, which the head no longer has")
-        failing = [test for test in self._passing if test not in known and fails(old, test)]
+        self._miss(old)
+        failing = [test for test in self._passing if test not in known and self._fails(old, test)]
         if not (failing := self._by_code(failing, old)):
             return
         judge = _Judge(self, old, await self._expecting_news())
@@ -116,7 +136,7 @@ class Regressions:
             return []
         on_base = await self.pair.base.run(check, self.new_tests, timeout=self.timeout)
         passing = (t for t, standing in standings(self.after).items() if standing == "passed")
-        return [test for test in passing if fails(on_base, test)]
+        return [test for test in passing if self._fails(on_base, test)]
 
     def _by_code(self, tests: list[str], result: CheckResult) -> list[str]:
         """Leaves out those that fail for something that this machine lacks."""
@@ -149,11 +169,11 @@ class Regressions:
         for _ in range((RUNS_FOR_FEW if few else RUNS) - 1):
             if tests:
                 now = await self._on_head(overlay, self.part(tests) if alone else None)
-                tests = [test for test in tests if fails(now, test)]
+                tests = [test for test in tests if self._fails(now, test)]
             if tests:
                 part = self.part(tests) if alone else None
-                then = standings(await self.pair.base.run(self.before.check, part=part))
-                tests = [test for test in tests if then.get(test) == "passed"]
+                then = await self.pair.base.run(self.before.check, part=part)
+                tests = [test for test in tests if passes(then, test)]
         return tests
 
     def _new_failures(self) -> None:
@@ -205,7 +225,8 @@ class Regressions:
         return Proof(command=command, test=named, base_output="passed", head_output=output)
 
     def part(self, tests: list[str]) -> Part | None:
-        usable = self.before.runner and len(tests := _one_of_each(tests)) <= _MAX_SELECTED
+        named = self.before.runner and self.before.check.command not in tests
+        usable = named and len(tests := _one_of_each(tests)) <= _MAX_SELECTED
         return (self.before.runner, Selection(tests)) if usable else None
 
     async def lines(self, tests: list[str], overlay: Overlay) -> Lines | None:

@@ -99,24 +99,17 @@ class Reproducer:
         return f"{path} sets up the checks." * Protection().is_fixed(path)
 
     def _exercises(self, function: Function | None, ran: Lines) -> bool:
-        """An added line must run. Where lines were only removed, what is left of the function."""
+        """The function that the finding is in must run, or else something that has changed."""
         added = {one.path: one.added.keys() for one in self.pair.code}
-
-        def reached(one: Function) -> bool:
-            body = range(one.new.line + 1, one.new.last + 1)
-            own = {at for at in added[one.path] if at in body}
-            removes = any(e.removed for e in self.pair.code if e.path == one.path)
-            return one.ran(ran) and (removes or not own or not own.isdisjoint(ran[one.path]))
-
         if function:
-            return reached(function)
+            return function.ran(ran)
         outside = (
             line
             for path, lines in added.items()
             for line in ran.get(path, set()).intersection(lines)
             if not any(one.holds(path, line) for one in self.pair.functions)
         )
-        return any(map(reached, self.pair.functions)) or any(outside)
+        return any(one.ran(ran) for one in self.pair.functions) or any(outside)
 
     async def _run(self, side: Side, given: Reproduction) -> _Run:
         return await (self._run_test(side, given) if given.path else self._run_script(side, given))

@@ -15,6 +15,7 @@ from orchestrator.jobs.review.proving.trees import open_pair
 from policies.capabilities import Capability
 from policies.errors import GangerError
 from policies.roles import EXPLORER, VERIFIER
+from workers.checks.detection import named_checks
 from workers.diffs.model import FileDiff
 from workers.processes.threads import in_thread
 from workers.protocol.events import Event, Notice
@@ -74,6 +75,7 @@ class Prover:
     async def compare(self, anchors: Anchors) -> None:
         run, ledger, settings = self.run, self.ledger, self.run.settings
         choose_backend(settings.tool_options)
+        named_checks(commands := settings.review.checks or settings.checks.commands)
         for event in run.journal.events(run.id, VersionsCompared):
             ledger.observe(event.examination, anchors)
             self._suites = list(event.suites)
@@ -81,7 +83,6 @@ class Prover:
             return
         run.emit(Notice(text="Running the base and the change."))
         try:
-            commands = settings.review.checks or settings.checks.commands
             notes, self._suites = await examine(await self._open(), commands)
         except GangerError as error:
             ledger.owed[OWED] = f"The base and the head cannot be run: {error}"

@@ -55,7 +55,11 @@ async def open_pair(run: Run, change: Change, files: list[FileDiff]) -> AsyncIte
 
         base, head = await side(trees.base, trees.commit), await side(trees.head, change.head)
         manifests = declaring(one.path for one in files)
-        if stale := "" if run.settings.trees.setup else _stale(run, head.root, manifests):
+        if (
+            stale := ""
+            if run.settings.trees.setup
+            else _stale(run, base.root, head.root, manifests)
+        ):
             with suppress(GangerError):
                 head, stale = await side(trees.head, change.head, manifests), ""
         said = "\n".join((change.title, change.description, trees.messages))
@@ -108,14 +112,15 @@ async def _open_side(run: Run, source: Source, installs: tuple[str, ...]) -> Asy
             yield await to_the_end(lambda: Side(context))
 
 
-def _stale(run: Run, head: Path, manifests: tuple[str, ...]) -> str:
+def _stale(run: Run, base: Path, head: Path, manifests: tuple[str, ...]) -> str:
     """Why the workspace's environment will not do for the head, whose manifests are new."""
     variables = dict(run.settings.user_environment())
     if "VIRTUAL_ENV" not in variables:
         own = (f"{run.workspace / name}/bin" for name in (".venv", "venv"))
         variables["PATH"] = os.pathsep.join([*own, variables.get("PATH", os.defpath)])
     for one in toolchains() if manifests else ():
-        if why := one.unmet_requirement(head, variables):
+        why = one.unmet_requirement(head, variables)
+        if why and why != one.unmet_requirement(base, variables):
             return why
     for path in manifests:
         locks = (one.lock_files.split() for one in toolchains() if one.manifest == "package.json")

@@ -135,6 +135,23 @@ def test_a_change_cannot_pass_by_emptying_the_check(versions):
     assert [(one.severity, one.path) for one in notes.observations] == [("high", "level.txt")]
 
 
+TAP = "echo 'TAP version 13'; eval $(cat code.sh); echo 'ok 1 - sums'; finish"
+
+
+def test_a_check_that_fails_after_its_tests_blocks(versions):
+    base, head = {"code.sh": "finish() { true; }\n"}, {"code.sh": "finish() { false; }\n"}
+
+    notes = versions(base, head, compare(TAP))
+
+    assert [(one.severity, one.path) for one in notes.observations] == [("high", "code.sh")]
+
+
+def test_a_head_that_quits_before_its_tests_is_lacking_evidence(versions):
+    notes = versions({"code.sh": "finish() { true; }\n"}, {"code.sh": "exit 0\n"}, compare(TAP))
+
+    assert notes.lacking == ["The head runs none of the base's tests"]
+
+
 def test_a_suite_that_no_longer_ends_blocks(versions, monkeypatch):
     monkeypatch.setattr(checks, "HANG_SECONDS", 1)
     monkeypatch.setattr(checks, "HANG_FACTOR", 0)

@@ -204,7 +204,11 @@ class _Round:
         if grade == FAULT and not (output := await self._reproduces(command, found.new)):
             grade = DOUBTFUL
         call = written(target, {name: shortened(one, 200) for name, one in old.arguments.items()})
-        source = f"Its arguments are from `{old.test}`" if old.test else "The tests pass these"
+        source = (
+            f"Its arguments are from `{old.test}`"
+            if old.test
+            else "Its arguments are from the tests"
+        )
         source += f", which gives them to `{watched.name}`" * (watched is not target)
         source += f", varied by `{old.variation}`" * bool(old.variation)
         lines = [
