@@ -64,8 +64,9 @@ def delete_tests(folder, tests):
         for one in reversed(functions_in(file.name, text)):
             if "::".join((*one.parents, one.name)) in doomed:
                 del lines[one.first - 1 : one.last]
-        empty_class = r"(?m)^class .*:\n(?:\s*\n)*(?=\S|\Z)"
+        empty_class = r"(?m)^class .*:\n(?:[ \t]*(?:#.*)?\n)*(?=\S|\Z)"
         file.write_text(re.sub(empty_class, "", "".join(lines)))
+        ast.parse(file.read_text())
 
 
 def make_pull_request(clone, row, form, folder):
