@@ -65,6 +65,14 @@ class Regressions:
     def _passing(self) -> list[str]:
         return [test for test, standing in standings(self.before).items() if standing == "passed"]
 
+    @cached_property
+    def _touched(self) -> Part | None:
+        """The part of a slow suite that the change's tests can alter, where that is plain."""
+        holding = {test.partition("::")[0] for test in (*self.before.tests, *self.after.tests)}
+        plain = self.before.slow and holding.issuperset(self.old_tests)
+        files = Selection(files=list(self.old_tests), is_new=True)
+        return (self.before.runner, files) if plain else None
+
     def _fails(self, result: CheckResult, test: str) -> bool:
         """A test fails also when its file does not load, or the run dies before it names any."""
         if test == result.check.command or not result.runner:
@@ -104,7 +112,7 @@ class Regressions:
             self.notes.unchecked.append(f"{_some(gone)}, which the head no longer runs")
 
     async def _try_old_tests(self, known: set[str]) -> None:
-        old = await self._on_head(self.old_tests)
+        old = await self._on_head(self.old_tests, self._touched)
         if old.timed_out:
             self.notes.lacking.append(f"With the base's tests, {old.headline()}")
             return
@@ -134,7 +142,9 @@ class Regressions:
         check = self.before.check
         if not any(one.added for one in self.pair.edits if one.path in self.new_tests):
             return []
-        on_base = await self.pair.base.run(check, self.new_tests, timeout=self.timeout)
+        on_base = await self.pair.base.run(
+            check, self.new_tests, timeout=self.timeout, part=self._touched
+        )
         passing = (t for t, standing in standings(self.after).items() if standing == "passed")
         return [test for test in passing if self._fails(on_base, test)]
 

@@ -5,7 +5,7 @@ import re
 from workers.agent.direct import ask_once, words
 from workers.agent.kit import Kit, Routine
 from workers.agent.routines import Converse
-from workers.protocol.messages import ContextOverflowError
+from workers.protocol.messages import ContextOverflowError, ModelError
 from workers.protocol.reports import Outcome
 from workers.review.proving.reproducing import Reproduction
 from workers.toolchains.python.census import parse_python, python_tests
@@ -32,21 +32,27 @@ class WriteReproduction(Routine[Reproduction]):
 
     async def perform(self, kit: Kit) -> Outcome:
         try:
-            if kit.profile.guided:
-                task = f'{self.task}\n\nReply in JSON: {{"code": the code}}.'
-                schema = exact_object({"code": words(_DIRECT_CHARS)})
-                said = str((await ask_once(kit, INSTRUCTIONS, task, schema, "code"))["code"])
-                code = next((one[2] for one in _FENCED.finditer(said)), said)
-                outcome, code = Outcome(text=code), f"{self.opening}{code}"
-            else:
-                task = f"{self.task}\n\n{_FORM}"
-                outcome = await Converse(task=task, instructed=False).perform(kit)
-                code = ["", *(one[2] for one in _FENCED.finditer(outcome.text))][-1]
-        except ContextOverflowError as overflow:
-            outcome, code = Outcome(status="failed", error=str(overflow)), ""
+            outcome, code = await (self._ask(kit) if kit.profile.guided else self._converse(kit))
+        except ModelError as error:
+            # A model that answers badly has had its try. One that was not reached has not.
+            answered = kit.profile.guided and kit.model.replies
+            if not (answered or isinstance(error, ContextOverflowError)):
+                raise
+            outcome, code = Outcome(status="failed", error=str(error)), ""
         code = "" if len(code) > MAX_CODE_CHARS or "\0" in code else code
         written = Reproduction(code=code if self.path else _calling_its_tests(code), path=self.path)
         return outcome.model_copy(update={"result": written})
+
+    async def _ask(self, kit: Kit) -> tuple[Outcome, str]:
+        task = f'{self.task}\n\nReply in JSON: {{"code": the code}}.'
+        schema = exact_object({"code": words(_DIRECT_CHARS)})
+        said = str((await ask_once(kit, INSTRUCTIONS, task, schema, "code"))["code"])
+        code = next((one[2] for one in _FENCED.finditer(said)), said)
+        return Outcome(text=code), code and self.opening + code
+
+    async def _converse(self, kit: Kit) -> tuple[Outcome, str]:
+        outcome = await Converse(task=f"{self.task}\n\n{_FORM}", instructed=False).perform(kit)
+        return outcome, ["", *(one[2] for one in _FENCED.finditer(outcome.text))][-1]
 
 
 def _calling_its_tests(code: str) -> str:

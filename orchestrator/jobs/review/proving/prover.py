@@ -134,10 +134,9 @@ class Prover:
             task, grants = f"Reproduce {finding.place}", frozenset({Capability.READ})
             report = await run.crew.run(Assignment(_ROLE, routine, task, source, grants))
             written = routine.result_of(report)
-            # A model that answers badly has had its try. One that is never reached has not.
-            if written is None and not (report.status == "failed" and report.usage.output_tokens):
+            if written is None:
                 raise GangerError(report.error or f"{report.agent} {report.status}.")
-            if written is None or not written.code.strip():
+            if not written.code.strip():
                 return None
             if isinstance(ruling := await reproducer.judge(spot, written), Proof):
                 return ruling

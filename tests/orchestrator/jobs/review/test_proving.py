@@ -7,7 +7,7 @@ from orchestrator.jobs.review.input.local import local_diff
 from orchestrator.jobs.review.proving.trees import find_trees
 from policies.errors import GangerError
 from tests.support.command_line import ganger
-from tests.support.model_server import calls, says
+from tests.support.model_server import calls, fails, says
 from tests.support.workspace import git, make_repository, write_files
 from workers.git.running import Git
 from workers.trees.snapshots import discard_snapshot, take_snapshot
@@ -28,28 +28,52 @@ def prove(project, *flags):
     return ganger("review", "-C", project, "--base=main", "--prove", "--json", *flags)
 
 
-def test_a_models_finding_blocks_a_proven_gate_only_once_it_is_reproduced(project, server):
-    def script(expected):
-        def respond(asked):
-            if asked.system.startswith("You write a reproduction"):
-                assert "run_command" not in asked.tool_names
-                code = f"from tax import tax\ndef test_it():\n    assert tax(100) == {expected}"
-                first = "no proof" not in asked.task
-                return says("```python\nassert False\n```" if first else f"```python\n{code}\n```")
-            quoted = calls("report_finding", **CLAIM, quote="return net // 4")
-            return says("Done.") if asked.step else quoted
+def with_verifier(verify):
+    def respond(asked):
+        if asked.system.startswith("You write a reproduction"):
+            assert "run_command" not in asked.tool_names
+            return verify(asked)
+        quoted = calls("report_finding", **CLAIM, quote="return net // 4")
+        return says("Done.") if asked.step else quoted
 
-        return respond
+    return respond
 
-    server.script(script(25))
-    unproven = prove(project, "--check=true", "--gate=proven")
-    server.script(script(20))
-    proven = prove(project, "--check=true", "--gate=proven")
 
-    assert (unproven.code, [one["evidence"] for one in unproven.json["findings"]]) == (0, ["model"])
-    [finding] = proven.json["findings"]
-    assert (proven.code, finding["evidence"]) == (1, "executed")
+def test_a_models_finding_blocks_a_proven_gate_once_it_is_reproduced(project, server):
+    def verify(asked):
+        code = "from tax import tax\ndef test_it():\n    assert tax(100) == 20"
+        told = "It does not run the changed code" in asked.task
+        return says(f"```python\n{code if told else 'assert False'}\n```")
+
+    server.script(with_verifier(verify))
+
+    ran = prove(project, "--check=true", "--gate=proven")
+
+    [finding] = ran.json["findings"]
+    assert (ran.code, finding["evidence"]) == (1, "executed")
     assert "AssertionError" in finding["proof"]["head_output"]
+
+
+def test_a_guided_verifier_that_shows_nothing_leaves_the_finding_a_models(
+    project, server, monkeypatch
+):
+    monkeypatch.setenv("GANGER_REVIEW__METHOD", "tools")
+    answers = iter(['{"code": "assert tax(100) == 25"}', "Sorry."])
+    server.script(with_verifier(lambda asked: says(next(answers))))
+
+    ran = prove(project, "--check=true", "--gate=proven", "--guidance=guided")
+
+    assert (ran.code, [one["evidence"] for one in ran.json["findings"]]) == (0, ["model"])
+    assert "It passes on the changed code" in server.requests[-1].task
+
+
+def test_a_verifier_that_cannot_be_reached_leaves_the_review_incomplete(project, server):
+    server.script(with_verifier(lambda asked: fails(400)))
+
+    ran = prove(project, "--check=true", "--gate=proven")
+
+    assert ran.code == 3
+    assert "reproducing the findings" in ran.json["error"]
 
 
 def test_the_checks_get_no_network_and_no_token_whatever_is_granted(project, monkeypatch):
