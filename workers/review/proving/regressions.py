@@ -24,7 +24,7 @@ RUNS_FOR_FEW = 5
 """Of each version. Where few tests fail, chance is the likelier cause."""
 
 _FEW = 2
-_LISTED = 5
+_LISTED = _SAMPLED = 5
 _MAX_SELECTED = 200
 
 
@@ -166,7 +166,14 @@ class Regressions:
 
     async def _steady(self, tests: list[str], overlay: Overlay) -> list[str]:
         """Those that pass on the base and fail on the head every time."""
-        steady = await self._repeat(tests, overlay, alone=True)
+        families = set(map(family, _one_of_each(tests)[:_SAMPLED]))
+        sample = [test for test in tests if family(test) in families]
+        steady = await self._repeat(sample, overlay, alone=True)
+        if steady == sample:
+            # Failures are slow to report, and these leave no doubt that something is broken.
+            return tests
+        if sample != tests:
+            steady = await self._repeat(tests, overlay, alone=True)
         if not (steady or self.before.slow):
             # A test may fail only after others have run.
             steady = await self._repeat(tests, overlay, alone=False)
@@ -205,7 +212,7 @@ class Regressions:
 
     async def _report(self, tests: list[str], result: CheckResult, overlay: Overlay) -> None:
         explained = [test for test in tests if failure_of(result, test)] or tests[:1]
-        ran = await self.lines(explained, overlay) if len(self.pair.functions) > 1 else None
+        ran = await self.lines(explained[:_SAMPLED], overlay) if len(self.pair.functions) > 1 else None
         groups: dict[Spot, list[str]] = defaultdict(list)
         for test in explained:
             failure = failure_of(result, test) or Failure(test=test)
@@ -217,7 +224,7 @@ class Regressions:
                 f"Breaks {name}{' as it was' * bool(overlay)}"
                 + f" and {len(group) - 1} more" * (len(group) > 1)
             )
-            body = "These pass on the base and fail on the head, every time."
+            body = "These pass on the base and fail on the head."
             body += " The change deletes, skips or weakens them." * bool(overlay)
             proof = self._proof(group[0], failure_of(result, group[0]), overlay)
             self.notes.observe(spot, "high", title, f"{body}\n\n{_listing(group)}", proof)
