@@ -36,12 +36,6 @@ class Source(NamedTuple):
         lines = (self.edit.before or "").split("\n")
         return "\n".join(lines[self.lines.start - 1 : self.lines.stop - 1])
 
-    @property
-    def lost_an_assertion(self) -> bool:
-        kept = "".join("".join(self.edit.added.values()).split())
-        gone = (text for at, text in self.edit.removed.items() if at in self.lines)
-        return any(_ASSERTS.search(one) and "".join(one.split()) not in kept for one in gone)
-
 
 class Intent:
     def __init__(self, pair: Pair, paths: Container[str]) -> None:
@@ -65,6 +59,15 @@ class Intent:
     def every_source(self) -> list[Source]:
         return list(map(_whole, self._tests))
 
+    def lost_an_assertion(self, source: Source) -> bool:
+        gone = (text for at, text in source.edit.removed.items() if at in source.lines)
+        return any(_ASSERTS.search(one) and "".join(one.split()) not in self._added for one in gone)
+
+    @cached_property
+    def _added(self) -> str:
+        lines = (text for edit in self._pair.edits for text in edit.added.values())
+        return "".join("".join(lines).split())
+
     def removed_feature(self, test: str, sources: list[Source], failure: Failure | None) -> str:
         """The name of what the test was about, if the change takes that away."""
         said = "\n".join([*(one.text for one in sources), *(failure.lines if failure else ())])
@@ -75,6 +78,9 @@ class Intent:
             hook = name.startswith("__") and name.strip("_") in re.split(r"[\W_]+", test)
             if (name in words or hook) and not (in_code and name in self._still_there):
                 return name
+        for path in self._pair.base.files - self._pair.head.files:
+            if not is_test_file(path) and not in_code and posixpath.basename(path) in said:
+                return path
         pieces = set(re.split(r"[\W_]+", f"{test} {said}".lower()))
         announced = (one for one in self._announced if one in words or one.lower() in pieces)
         return min(announced, default="")

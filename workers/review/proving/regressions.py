@@ -14,8 +14,9 @@ from workers.review.evidence import Proof
 from workers.review.proving.intent import Intent, Source
 from workers.review.proving.pair import Lines, Notes, Pair, Spot
 from workers.review.proving.sides import Overlay, Part
-from workers.runners.ledger import MAX_FAILURES, UNNAMED
-from workers.runners.results import CheckResult, Failure, Standing, family
+from workers.review.proving.standings import failure_of, passes, standings
+from workers.runners.ledger import MAX_FAILURES
+from workers.runners.results import CheckResult, Failure, family
 from workers.runners.toolchain import Selection
 from workers.text.wording import counted, shortened
 
@@ -26,26 +27,6 @@ RUNS_FOR_FEW = 5
 _FEW = 2
 _LISTED = _SAMPLED = 5
 _MAX_SELECTED = 200
-
-
-def standings(result: CheckResult) -> dict[str, Standing]:
-    """A check that names no test is one test, which goes by its command."""
-    if result.tests and not any(one.startswith(UNNAMED) for one in result.tests):
-        return result.tests
-    return {result.check.command: "passed" if result.passed else "failed"}
-
-
-def passes(result: CheckResult, test: str) -> bool:
-    return result.passed if test == result.check.command else result.tests.get(test) == "passed"
-
-
-def failure_of(result: CheckResult, test: str) -> Failure | None:
-    names = (test, test.partition("::")[0])
-    if found := next((one for one in result.failures if one.test in names), None):
-        return found
-    if test in result.tests:
-        return None
-    return Failure(test=test, lines=result.errors, places=result.places)
 
 
 @dataclass
@@ -212,7 +193,11 @@ class Regressions:
 
     async def _report(self, tests: list[str], result: CheckResult, overlay: Overlay) -> None:
         explained = [test for test in tests if failure_of(result, test)] or tests[:1]
-        ran = await self.lines(explained[:_SAMPLED], overlay) if len(self.pair.functions) > 1 else None
+        ran = (
+            await self.lines(explained[:_SAMPLED], overlay)
+            if len(self.pair.functions) > 1
+            else None
+        )
         groups: dict[Spot, list[str]] = defaultdict(list)
         for test in explained:
             failure = failure_of(result, test) or Failure(test=test)
@@ -263,8 +248,11 @@ class _Judge:
             Intent(case.pair, case.old_tests),
             set(map(family, expecting)),
         )
-        self._now = standings(case.after)
-        self._sizes = [Counter(map(family, one)) for one in (standings(case.before), self._now)]
+        # By name alone, since a test may have moved.
+        self._passed = [
+            Counter(_name(test) for test in standings(one) if passes(one, test))
+            for one in (case.before, case.after)
+        ]
 
     async def reasons(self, tests: list[str]) -> dict[str, str]:
         """The reason is empty for a bug."""
@@ -301,9 +289,8 @@ class _Judge:
             return "the change is a revert"
         if not whole and test not in self.old.tests and not self._trips_in_code(failure):
             return "it no longer loads, since an interface has changed"
-        then, now = (sizes[family(test)] for sizes in self._sizes)
-        kept = self._now.get(test) == "passed" and now >= then
-        if kept and not any(one.lost_an_assertion for one in sources):
+        then, now = (counts[_name(test)] for counts in self._passed)
+        if now >= then and not any(map(intent.lost_an_assertion, sources)):
             return "it passes with the same assertions, on the change's set-up"
         return ""
 
@@ -320,6 +307,10 @@ class _Judge:
         old, new = await case.lines(tests, case.old_tests), await case.lines(self._expecting, {})
         reached = [one for one in case.pair.functions if one.ran(old or {})]
         return not (reached and new) or any(one.ran(new or {}) for one in reached)
+
+
+def _name(test: str) -> str:
+    return family(test).rpartition("::")[2]
 
 
 def _one_of_each(tests: Iterable[str]) -> list[str]:

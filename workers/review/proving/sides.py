@@ -33,7 +33,9 @@ class Side:
     def __init__(self, context: ToolContext) -> None:
         self.context, self.root = context, context.root
         self.box = context.service(Sandbox)
-        self.files = frozenset(list_files(context.git))
+        # Git also lists a file whose deletion is not committed.
+        listed = list_files(context.git)
+        self.files = frozenset(path for path in listed if os.path.lexists(self.root / path))
 
     def contents(self, paths: Iterable[str]) -> Overlay:
         return {path: self._read(path) for path in paths}

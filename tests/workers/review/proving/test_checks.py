@@ -220,7 +220,7 @@ def test_what_counts_as_removing_a_feature(versions):
             return rows
     """
     uses = {"xml": 'export([], "xml")', "tsv": 'export([], "tsv")', "lax": "export([], strict=1)"}
-    uses |= {"inner": "helper([])"}
+    uses |= {"inner": "helper([])", "page": "open('old-page.html')"}
     tests = "".join(f"def test_{name}():\n    {use}\n" for name, use in uses.items())
     inside = Failure(test="", lines=("NameError: helper",), places=(Place(path="a.py", line=2),))
 
@@ -237,9 +237,10 @@ def test_what_counts_as_removing_a_feature(versions):
         }
 
     head = {"a.py": "def export(rows, form):\n    return helper(rows)\n", "test_a.py": None}
-    found = versions({"a.py": code, "test_a.py": tests}, head, work, said="Drop XML export")
+    base = {"a.py": code, "test_a.py": tests, "old-page.html": "Old\n"}
+    found = versions(base, head | {"old-page.html": None}, work, said="Drop XML export")
 
-    assert found == {"xml": "xml", "tsv": "", "lax": "strict", "inner": ""}
+    assert found == {"xml": "xml", "tsv": "", "lax": "strict", "inner": "", "page": "old-page.html"}
 
 
 def test_standing_in_never_writes_through_a_link(versions, tmp_path):
