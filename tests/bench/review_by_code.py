@@ -9,6 +9,7 @@ SKIP. A row that RESULTS has is not made again. `reverted` and `speed` work in a
 """
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -29,7 +30,7 @@ from workers.git.running import Git
 SOURCE = ("*.py", "*.js", "*.ts", "*.tsx", "*.go", "*.rs")
 DEFINITION = r"^\s*(def|class|func|type|export|pub) "
 JUDGES = (
-    ("go.mod", "go vet ./..."),
+    ("go.mod", "CGO_ENABLED=0 go vet ./..."),
     ("Cargo.toml", "cargo check --offline --message-format short"),
     ("tsconfig.json", "tsc --noEmit --skipLibCheck --pretty false"),
     (
@@ -40,6 +41,7 @@ JUDGES = (
 OF_OUR_KINDS = re.compile(
     r"\[(attr-defined|name-defined|call-arg|used-before-def)\]"
     r"|TS(2304|2305|2307|2339|2459|2551|2552|2554|2555|2614|2724|1192)"
+    r"|missing method"
     r"|undefined|unknown field|(not enough|too many) arguments|E0(425|432|433|412|599|061|609|560)"
 )
 POSITION = re.compile(r":\d+(:\d+)?|\(\d+,\d+\)")
@@ -48,7 +50,7 @@ POSITION = re.compile(r":\d+(:\d+)?|\(\d+,\d+\)")
 def examined(folder, base, head):
     change = Change(diff=local_diff(Git(folder), base, head), base=base, head=head)
     files = parse_diff(change.diff)
-    start = time.perf_counter()
+    start, used = time.perf_counter(), sum(os.times()[:4])
     with Versions(folder, change, files) as versions:
         found = examine_in(folder, change, files, versions)
     rows = [(one.severity, f"{one.path}:{one.line} {one.title}") for one in found.observations]
@@ -57,6 +59,7 @@ def examined(folder, base, head):
         "advice": [text for severity, text in rows if severity == "low"],
         "unchecked": found.unchecked,
         "seconds": round(time.perf_counter() - start, 2),
+        "cpu": round(sum(os.times()[:4]) - used, 2),
     }
 
 
@@ -132,8 +135,8 @@ def speed(folder):
 
 def measure(name, *change):
     rows = [examined(*change) for _ in range(5)]
-    seconds = [one["seconds"] for one in rows]
-    print(name, "median", statistics.median(seconds), seconds, *rows[0]["blocks"], sep="\n  ")
+    medians = {key: statistics.median(one[key] for one in rows) for key in ("seconds", "cpu")}
+    print(name, medians, *rows[0]["blocks"], sep="\n  ")
 
 
 def main(mode, results, skip="0", count="0", *repositories):
