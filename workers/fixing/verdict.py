@@ -200,14 +200,14 @@ def _with_subtests(expected: ExpectedTests, result: CheckResult) -> CheckResult:
 
 
 def failures_of(verdict: Verdict) -> list[tuple[CheckResult, Failure]]:
-    """Each failure with its check. A check that names no test is one failure.
+    """An example of each cause, with its check. A check that names no test is one failure.
 
     Failures in one file often share a cause, so the files take turns.
     """
     by_file: dict[str, list[tuple[CheckResult, Failure]]] = {}
     for result in (one for one in verdict.results if not one.passed):
         whole = Failure(test=result.check.command, lines=result.errors, places=result.places)
-        for failure in result.open_failures or [whole]:
+        for failure in result.examples or [whole]:
             by_file.setdefault(failure.test.partition("::")[0], []).append((result, failure))
     return in_turn(by_file.values())
 

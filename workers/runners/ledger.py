@@ -14,6 +14,8 @@ MAX_EXPLAINED = 1_000
 MAX_DETAIL_LINES = 400
 UNNAMED = "(unnamed)"
 
+_MAX_GROUPED = 300
+
 
 class Ledger:
     def __init__(self, places: Places) -> None:
@@ -84,7 +86,11 @@ class Ledger:
         return {test: self._details[test] for test in tests}
 
     def failures(self, last: Container[str] = ()) -> tuple[Failure, ...]:
-        """The first few, where those in `last` come after all the others."""
-        details = self.details()
-        tests = sorted(details, key=lambda test: test in last)[:MAX_FAILURES]
-        return tuple(describe_failure(test, details[test], self.places) for test in tests)
+        """A few, with an example of each cause first. Those in `last` come after all others."""
+        details, groups = self.details(), dict[object, list[Failure]]()
+        for test in sorted(details, key=lambda test: test in last)[:_MAX_GROUPED]:
+            failure = describe_failure(test, details[test], self.places)
+            groups.setdefault((test in last, failure.cause), []).append(failure)
+        found = [one.model_copy(update={"alike": len(rest)}) for one, *rest in groups.values()]
+        found += (one for group in groups.values() for one in group[1:])
+        return tuple(sorted(found, key=lambda one: one.test in last)[:MAX_FAILURES])

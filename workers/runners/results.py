@@ -18,6 +18,8 @@ Standing = Literal["passed", "failed", "skipped"]
 ItemKind = Literal["lint", "type", "blocking"]
 """A lint error has its cause in its own file. A blocking one hides those of later phases."""
 
+_COMPLAINT = re.compile(r"^E  |\w(Error|Exception)\b|^Error\b|^panic:|\bassertion\b")
+_VALUE = re.compile(r"""'[^']*'|"[^"]*"|[\[{<(].*|-?\d+""")
 _DIGITS = re.compile(r"\d+")
 _CHANGEABLE = re.compile(
     r"\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b"
@@ -38,16 +40,42 @@ class Place(Frozen):
         return f"{self.path}:{self.line}"
 
 
+class Lead(Place):
+    weight: float = 1
+    """How likely the fault is on this line, where the likeliest of all has 1."""
+
+
 class Failure(Frozen):
     test: str
     lines: tuple[str, ...] = ()
     places: tuple[Place, ...] = ()
     """The project's own lines that the failure names, in the runner's order."""
-    leads: tuple[Place, ...] = ()
-    """Lines that this test runs and passing tests seldom do, the likeliest first."""
+    leads: tuple[Lead, ...] = ()
+    """Lines that this test runs, those most likely at fault first."""
+    values: dict[str, str] = Field(default_factory=dict)
+    """The variables of the likeliest functions as they ended, each by its `path:first line`."""
+    alike: int = 0
+    """How many other tests fail with the same cause."""
+
+    @property
+    def frames(self) -> tuple[Place, ...]:
+        """The innermost first. Python lists it last."""
+        innermost_last = any(line.startswith(("E ", "Traceback")) for line in self.lines)
+        return self.places[::-1] if innermost_last else self.places
+
+    @property
+    def complaint(self) -> str:
+        found = next(filter(_COMPLAINT.search, self.lines), self.lines[-1] if self.lines else "")
+        return found.removeprefix("E ").strip()
+
+    @property
+    def cause(self) -> tuple[Place | str, str]:
+        """Where it ended, and what it said there apart from its values."""
+        return self.frames[0] if self.places else self.test, _VALUE.sub("", self.complaint)
 
     def title(self) -> str:
-        return f"FAILED {self.test}" + (f" at {self.places[-1]}" if self.places else "")
+        place = f" at {self.places[-1]}" if self.places else ""
+        return f"FAILED {self.test}{place}" + f", and {self.alike} more alike" * bool(self.alike)
 
 
 class Item(Frozen):
@@ -131,6 +159,14 @@ class CheckResult(Frozen):
         return [one for one in self.failures if one.test not in self.tolerated]
 
     @property
+    def examples(self) -> list[Failure]:
+        """One of the open failures for each cause."""
+        first: dict[object, Failure] = {}
+        for failure in self.open_failures:
+            first.setdefault(failure.cause, failure)
+        return list(first.values())
+
+    @property
     def count(self) -> int:
         """How many things are left to repair."""
         return 0 if self.passed else len(self.items) or len(self.open) or 1
@@ -165,7 +201,7 @@ class CheckResult(Frozen):
             lines.append(f"The environment is broken: {self.broken}")
         if self.hint:
             lines.append(" ".join(self.hint.split()))
-        if not (failures := self.open_failures):
+        if not (failures := self.examples):
             # A compiler's own lines say more than the first of each error.
             brief = self.items and all(one.kind != "blocking" for one in self.items)
             return [*lines, *(map(str, self.items[:limit]) if brief else self.errors)][:limit]
@@ -174,7 +210,7 @@ class CheckResult(Frozen):
         for failure in shown:
             detail = _ends(failure.lines, room // len(shown) - 1)
             lines += [failure.title(), *(f"  {line}" for line in detail)]
-        if (more := len(self.open) - len(shown)) > 0:
+        if (more := len(self.open) - sum(1 + one.alike for one in shown)) > 0:
             lines.append(f"... and {more} more")
         return lines[:limit]
 

@@ -3,6 +3,8 @@ import pytest
 from workers.checks.protection import Protection
 from workers.fixing.progress import compare, fingerprint
 from workers.fixing.verdict import ExpectedTests, Rules, Verdict, failures_of, judge
+from workers.runners.ledger import Ledger
+from workers.runners.places import Places
 from workers.runners.results import Check, CheckResult, Failure, Place
 
 CHECK = Check(name="test", command="run")
@@ -109,3 +111,16 @@ def test_files_take_turns_among_the_failures():
 def test_going_round_in_circles_is_no_progress():
     first, second = Verdict(results=(errors("no a"),)), Verdict(results=(errors("no b"),))
     assert compare(second, first, Protection(), [fingerprint(first)]).kind == "none"
+
+
+def test_failures_with_one_cause_are_shown_once():
+    ledger = Ledger(Places(["a.py", "t.py"]))
+    for n in range(31):
+        error = f"E   KeyError: 'k{n}'" if n < 30 else "E   TypeError: no"
+        test = ledger.record("pytest", f"t.py::test_{n}", "failed")
+        ledger.explain(test, [f"t.py:{n + 1}: in test", "a.py:7: in find", error])
+    result = ran("", failures=ledger.failures()).model_copy(update={"tests": ledger.tests})
+    assert [line for line in result.summary()[1:] if not line.startswith(" ")] == [
+        "FAILED t.py::test_0 at a.py:7, and 29 more alike",
+        "FAILED t.py::test_30 at a.py:7",
+    ]
