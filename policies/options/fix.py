@@ -17,8 +17,10 @@ class FixOptions(Section):
     """Workers that try each round at once."""
     stall_rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 8
     """Rounds in a row without progress, after which the run stops."""
-    strategy: Annotated[Literal["auto", "tools", "rewrite"], Harmless] = "auto"
-    """Whether workers use tools or return one function. `auto` goes by the guidance."""
+    strategy: Annotated[Literal["auto", "tools", "rewrite", "search"], Harmless] = "auto"
+    """Whether workers use tools, return code or try small edits. `auto` goes by the guidance."""
+    search_seconds: Annotated[float, Field(ge=0, le=86_400)] = 90
+    """For each search among small edits. 0 means none."""
     protect: Annotated[tuple[str, ...], Harmless] = ()
     """Globs that are protected on top of the built-in ones."""
     unprotect: tuple[str, ...] = ()

@@ -5,9 +5,9 @@ from workers.checks.protection import Protection, is_test_file, lineage
 from workers.checks.running import Checker, Terms
 from workers.checks.tolerance import Tolerance
 from workers.files.lines import read_text
+from workers.fixing.culprit import Culprit
 from workers.fixing.expected_tests import expected_tests
 from workers.fixing.guarding import Seal, guard
-from workers.fixing.tracing import with_leads
 from workers.fixing.verdict import Rules, Verdict, failures_of, flipped, judge
 from workers.git.inventory import list_files
 from workers.runners.results import CheckResult
@@ -22,6 +22,9 @@ class Baseline(Frozen):
     verdict: Verdict
     test_files: tuple[str, ...]
     """Test files to look for literal inputs in, the failing ones first."""
+    culprit: Culprit | None = None
+    suspects: tuple[str, ...] = ()
+    """The functions most likely at fault, each as `path:line name`."""
 
 
 async def take_baseline(
@@ -54,7 +57,6 @@ async def take_baseline(
         tolerance=tolerance,
     )
     verdict = judge(rules, worse.results).model_copy(update={"flaky": flipped(first, second)})
-    verdict = await with_leads(context, checker, protection, verdict)
     named = [place.path for _, failure in failures_of(worse) for place in failure.places]
     tests = [*(path for path in named if path in guarded), *guarded]
     return Baseline(

@@ -61,7 +61,7 @@ async def assess(
             foul = await _leans_on_new_tests(context, checker, rules, verdict, touched.old_tests)
     verdict = verdict.model_copy(update={"foul": foul})
     if compare(before, verdict, rules.protection).keeps:
-        return await with_leads(context, checker, rules.protection, verdict)
+        return await with_leads(checker, rules.protection, verdict)
     return verdict
 
 

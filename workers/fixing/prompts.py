@@ -1,4 +1,4 @@
-"""Short prompts that ask a small model for one function.
+"""Short prompts that ask a small model for one function, or for a few lines of one.
 
 The code comes first, so that every request about a function starts alike and is cached.
 """
@@ -6,10 +6,14 @@ The code comes first, so that every request about a function starts alike and is
 import ast
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
-from workers.fixing.replacement import Parts, current
-from workers.fixing.suspects import Excerpt
+from policies.limits import CHARS_PER_TOKEN
+from workers.fixing.gaps import Gap
+from workers.fixing.replacement import Parts, current, margin_of
+from workers.fixing.suspects import Excerpt, abridged
 from workers.runners.results import Failure
 from workers.toolchains.python.census import parse_python
 
@@ -17,6 +21,10 @@ MAX_EVIDENCE_LINES = 6
 MAX_EVIDENCE_CHARS = 200
 MAX_REPEATED_DOCSTRING = 800
 MAX_AFRESH_LINES = 30
+
+_SPARE_TOKENS = 120
+_STOPS = ("```\n\n", "\nprint(", "\n\ndef ", "\n\n#")
+_CHARS_ABOVE, _CHARS_BELOW, _HEAD_CHARS = 550, 300, 350
 
 _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": "rust"}
 _FRAME = re.compile(
@@ -32,6 +40,8 @@ class Prompt:
     text: str
     opening: str
     """How the reply starts, which spares the model a preamble and a copy of the docstring."""
+    stops: tuple[str, ...]
+    reply_tokens: int
 
 
 def can_start_afresh(suspect: Excerpt) -> bool:
@@ -40,11 +50,9 @@ def can_start_afresh(suspect: Excerpt) -> bool:
     return bool(parts and parts.docstring and parts.body.count("\n") <= MAX_AFRESH_LINES)
 
 
-def write_prompt(suspect: Excerpt, failure: Failure, goal: str, *, afresh: bool) -> Prompt:
-    """With `afresh` the old body is withheld, since a small model tends to copy what it sees."""
-    suffix = posixpath.splitext(suspect.path)[1]
-    fence, parts = f"```{_LANGUAGES.get(suffix, suffix[1:])}\n", _parts(suspect)
-    wish = f"\n{goal}" if goal else ""
+def ask_for_function(suspect: Excerpt, failure: Failure, more: str, *, afresh: bool) -> Prompt:
+    """With `afresh` the old body is withheld."""
+    fence, parts = _fence(suspect), _parts(suspect)
     if parts is None:
         code, opening = current(suspect).function + "\n", fence
     else:
@@ -55,9 +63,53 @@ def write_prompt(suspect: Excerpt, failure: Failure, goal: str, *, afresh: bool)
         example = _expectation(failure, suspect.definition.name)
         task = f"Write the body of this function.{f' For example, {example}' if example else ''}"
     else:
-        task = f"This function has a bug:\n{_evidence(failure)}\nReply with the corrected function."
+        task = f"This function has a bug:\n{_seen(suspect, failure)}\n"
+        task += "Reply with the corrected function."
     # A line end and the indentation after it are one token, so an opening must not split them.
-    return Prompt(f"{fence}{code}```\n{task}{wish}", opening.rstrip())
+    text, tokens = f"{fence}{code}```\n{task}\n{more}", len(suspect.text) // CHARS_PER_TOKEN
+    return Prompt(text.rstrip(), opening.rstrip(), _STOPS, tokens + _SPARE_TOKENS)
+
+
+def ask_for_lines(
+    suspect: Excerpt, gap: Gap, failure: Failure, more: str, *, afresh: bool
+) -> Prompt:
+    """The reply opens with the line above the gap, and stops at the one below it."""
+    fence, margin = _fence(suspect), margin_of(gap.old[0])
+    remark = "#" if suspect.path.endswith((".py", ".rb")) else "//"
+    above = abridged("\n".join(gap.above)).split("\n")
+    head = _within(above, _HEAD_CHARS)
+    near = _within(above[len(head) :][::-1], _CHARS_ABOVE)[::-1]
+    cut = [f"{margin}{remark} ..."] * (len(head) + len(near) < len(above))
+    shown = [*head, *cut, *near, f"{margin}{remark} MISSING", *_within(gap.below, _CHARS_BELOW)]
+    old = "\n".join(gap.old)
+    parts = [
+        fence + "\n".join(shown) + "\n```",
+        f"It must pass this test, which now fails: {failure.test.rpartition('::')[2]}",
+        _seen(suspect, failure),
+        "" if afresh else f"These lines stood at MISSING, and have a bug:\n{fence}{old}\n```",
+        "Write the right code for MISSING.",
+        more,
+    ]
+    last = next(line for line in reversed(gap.above) if line.strip())
+    below = next((f"\n{line}" for line in gap.below if line.strip() and line not in gap.old), "")
+    stops = ("\n```\n", *[below] * (len(below.strip()) > 2))
+    tokens = 2 * len(old) // CHARS_PER_TOKEN + _SPARE_TOKENS // 3
+    return Prompt("\n".join(filter(None, parts)), fence + last, stops, tokens)
+
+
+def _within(lines: Sequence[str], chars: int) -> list[str]:
+    sizes = accumulate(len(line.strip()) + 1 for line in lines)
+    return [line for line, size in zip(lines, sizes, strict=True) if size <= chars]
+
+
+def _fence(suspect: Excerpt) -> str:
+    suffix = posixpath.splitext(suspect.path)[1]
+    return f"```{_LANGUAGES.get(suffix, suffix[1:])}\n"
+
+
+def _seen(suspect: Excerpt, failure: Failure) -> str:
+    values = failure.values.get(suspect.place, "")[:MAX_EVIDENCE_CHARS]
+    return _evidence(failure) + f"\nThe function ended with {values}" * bool(values)
 
 
 def _parts(suspect: Excerpt) -> Parts | None:
@@ -105,4 +157,5 @@ def _evidence(failure: Failure) -> str:
     lines = [line for line in failure.lines if not _FRAME.match(line)]
     first = next((n for n, line in enumerate(lines) if line.startswith("E ")), 0)
     shown = lines[max(first - 2, 0) :][:MAX_EVIDENCE_LINES]
-    return "\n".join(line.removeprefix("E ").strip()[:MAX_EVIDENCE_CHARS] for line in shown)
+    cut = [line.removeprefix("E ").strip()[:MAX_EVIDENCE_CHARS] for line in shown]
+    return "\n".join(_within(cut, 3 * MAX_EVIDENCE_CHARS + 3))

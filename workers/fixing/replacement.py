@@ -1,16 +1,22 @@
-"""Taking one function out of a model's reply, and putting it in the place of the old one."""
+"""Taking code out of a model's reply, and putting it in the place of the old."""
 
 import ast
 import hashlib
 import re
 import textwrap
 from dataclasses import dataclass
+from difflib import SequenceMatcher
+from itertools import takewhile
 
+from workers.fixing.gaps import Gap
 from workers.fixing.suspects import Excerpt
-from workers.index.definitions import definitions
+from workers.index.definitions import definitions, parse
+from workers.index.languages import language_of
 from workers.toolchains.python.census import Function, parse_python
 
 _BLOCK = re.compile(r"```[\w+#-]*[ \t]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
+_REMARK = re.compile(r"""^\s*(#(?!\[)|//).*|  +# [^'"]*$""")
+_STRING = re.compile(r"""(?<=")[^"]*(?=")|(?<=')[^']*(?=')""")
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,78 @@ def extract(reply: str, suspect: Excerpt) -> Candidate | None:
     for block in reversed(_BLOCK.findall(reply) or [reply]):
         read = _python if suspect.path.endswith(".py") else _other
         if candidate := read(textwrap.dedent(block), suspect):
-            return candidate
+            function = _keeping_remarks(current(suspect).function, candidate.function)
+            return Candidate(function, candidate.imports)
     return None
+
+
+def fill(reply: str, suspect: Excerpt, gap: Gap) -> Candidate | None:
+    """The function with as much of the reply in its gap as parses there."""
+    reply = reply.replace("\r\n", "\n")
+    lines = (_BLOCK.findall(reply) or [reply])[-1].rstrip().split("\n")
+    above, below = (
+        next((line.strip() for line in side if line.strip()), None)
+        for side in (gap.above[::-1], gap.below)
+    )
+    bare = [line.strip() for line in lines]
+    lines = lines[bare.index(above) + 1 if above in bare else 0 :]
+    lines = [line for line in lines if line.strip() and not line.endswith(" MISSING")]
+    if not lines:
+        return None
+    own, margin = margin_of(lines[0]), margin_of(gap.old[0])
+    inside = takewhile(lambda line: line.startswith(own), lines)
+    lines = [margin + line.removeprefix(own) for line in inside]
+    lines = list(takewhile(lambda line: line not in gap.below[:1] or line in gap.old, lines))
+    for end in range(len(lines), 0, -1):
+        if lines[end - 1].strip() != below or lines[end - 1] in gap.old:
+            new = _keeping_remarks("\n".join(gap.old), "\n".join(lines[:end]))
+            function = _dedent("\n".join([*gap.above, new, *gap.below]))
+            if _parses(suspect.path, function):
+                return Candidate(function)
+    return None
+
+
+def keeps_header(suspect: Excerpt, candidate: Candidate) -> bool:
+    """Whether all that differs lies in the body of a Python function."""
+    old, new = Parts.of(suspect.text), Parts.of(candidate.function)
+    return bool(old and new and old.header == new.header and not candidate.imports)
+
+
+def _parses(path: str, function: str) -> bool:
+    if path.endswith(".py"):
+        return parse_python(function) is not None
+    language, forms = language_of(path), ("{}", "class A {{\n{}\n}}", "a = {{\n{}\n}}")
+    sources = (form.format(function).encode(errors="replace") for form in forms)
+    return language is not None and not all(parse(language, one).has_error for one in sources)
+
+
+def _keeping_remarks(old: str, new: str) -> str:
+    """Lines that say the same keep their old spelling, and the comments above and beside them."""
+
+    def chunks(text: str) -> list[list[str]]:
+        found: list[list[str]] = [[]]
+        for line in text.split("\n"):
+            found[-1].append(line)
+            found += [[]] * bool(_REMARK.sub("", line).strip())
+        return found
+
+    def key(chunk: list[str]) -> str:
+        line = _REMARK.sub("", "".join(chunk[-1:]))
+        return margin_of(line) + "".join(line.replace("'", '"').split(" "))
+
+    def is_same(one: list[str], other: list[str]) -> bool:
+        # Inside a string, spaces and quotes are content.
+        return _STRING.findall("".join(one[-1:])) == _STRING.findall("".join(other[-1:]))
+
+    before, after = chunks(old), chunks(new)
+    matcher = SequenceMatcher(None, list(map(key, before)), list(map(key, after)), autojunk=False)
+    for kind, start, end, first, last in matcher.get_opcodes():
+        for was, number in zip(before[start:end], range(first, last), strict=False):
+            if kind == "equal" and was and key(was).strip() and is_same(was, after[number]):
+                after[number] = was
+            elif after[number] and key(was).strip() and any(map(str.strip, was[:-1])):
+                after[number] = [*was[:-1], after[number][-1]]
+    return "\n".join(line for chunk in after for line in chunk)
 
 
 def splice(text: str, suspect: Excerpt, candidate: Candidate) -> str:
@@ -84,7 +160,7 @@ def splice(text: str, suspect: Excerpt, candidate: Candidate) -> str:
     lines = text.split("\n")
     first, last = suspect.definition.first, suspect.definition.last
     end = "\r" if lines[first - 1].endswith("\r") else ""
-    function = _indent(candidate.function.rstrip("\n"), _margin(suspect.text)).split("\n")
+    function = _indent(candidate.function.rstrip("\n"), margin_of(suspect.text)).split("\n")
     new = [line + end for line in function]
     if not lines[last - 1].endswith("\r"):
         new[-1] = function[-1]
@@ -95,13 +171,13 @@ def splice(text: str, suspect: Excerpt, candidate: Candidate) -> str:
     return "\n".join(lines)
 
 
-def _margin(text: str) -> str:
+def margin_of(text: str) -> str:
     return text[: len(text) - len(text.lstrip(" \t"))]
 
 
 def _inside_strings(text: str) -> set[int]:
     """The indexes of lines that go on with a string, where indentation is content."""
-    wrapped = f"if 1:\n{text}" if _margin(text) else f"\n{text}"
+    wrapped = f"if 1:\n{text}" if margin_of(text) else f"\n{text}"
     module = parse_python(wrapped)
     return {
         index
@@ -112,7 +188,7 @@ def _inside_strings(text: str) -> set[int]:
 
 
 def _dedent(text: str) -> str:
-    margin, kept = _margin(text), _inside_strings(text)
+    margin, kept = margin_of(text), _inside_strings(text)
     lines = enumerate(text.split("\n"))
     return "\n".join(line if n in kept else line.removeprefix(margin) for n, line in lines)
 

@@ -18,19 +18,25 @@ from workers.editing.editor import Editor
 from workers.files.lines import read_text
 from workers.fixing.additions import only_adds_tests
 from workers.fixing.baseline import Baseline, take_baseline
+from workers.fixing.bisecting import find_culprit
 from workers.fixing.judging import Touched, assess
-from workers.fixing.rewriting import MAX_FAILURES, Rewriter, find_targets
+from workers.fixing.probing import probing
+from workers.fixing.rewriting import Rewriter, find_targets
 from workers.fixing.scrutiny import Change
+from workers.fixing.searching import MAX_CAUSES, Search, examples_of
 from workers.fixing.suspects import MAX_CODE_CHARS, Finder
+from workers.fixing.tracing import with_leads
 from workers.fixing.verdict import Rules, Verdict, failures_of, in_turn
 from workers.processes.threads import to_the_end
 from workers.protocol.messages import ContextOverflowError
 from workers.protocol.reports import Outcome
+from workers.runners.results import CheckResult
 from workers.sandbox.sandbox import Sandbox
 from workers.text.decoding import decode
+from workers.text.wording import counted
 from workers.toolchains import toolchains
 from workers.toolkit.context import ToolContext
-from workers.trees.private import at_start, modified
+from workers.trees.private import at_start, modified, put_back, settle
 
 _OLD_DEPENDENCIES = "This ran on the old dependencies. Your change will be judged on the new ones."
 _BUDGET = (
@@ -66,8 +72,28 @@ class FirstChecks(Routine[Baseline]):
         if caches := self.provisions.caches:
             await to_the_end(lambda: keep_caches(kit.context, caches))
         rules = baseline.rules.model_copy(update={"installs": self.provisions.installs})
-        baseline = baseline.model_copy(update={"rules": rules})
+        baseline = await _diagnosed(kit.context, baseline.model_copy(update={"rules": rules}))
         return Outcome(text=_headlines(baseline.verdict), result=baseline)
+
+
+async def _diagnosed(context: ToolContext, baseline: Baseline) -> Baseline:
+    """This comes last, since it runs the checks on other versions of the code."""
+    if baseline.verdict.green:
+        return baseline
+    checker, protection = Checker(context), baseline.rules.protection
+    context.service(Terms).allows = baseline.rules.tolerance.allows
+    put_back(context.tree, modified(context.tree))
+    culprit = await find_culprit(checker, context.git, protection, baseline.verdict)
+    changed = culprit.places if culprit else ()
+    verdict = await with_leads(checker, protection, baseline.verdict, changed)
+    finder = Finder(context.root, checker.places.files, protection)
+    found = finder.likeliest([one for _, one in failures_of(verdict)[:MAX_CAUSES]])
+    suspects = tuple(
+        f"{one.place} {one.definition.qualified}" for one, _ in found[:_SHOWN_SUSPECTS]
+    )
+    return baseline.model_copy(
+        update={"verdict": verdict, "culprit": culprit, "suspects": suspects}
+    )
 
 
 class Judge(Routine[Verdict]):
@@ -104,6 +130,35 @@ class Tidy(Routine[Effort]):
         for command in commands:
             await box.run(command, timeout=kit.context.options.checks.timeout)
         return Outcome(text=f"Run `{'; '.join(commands)}`", result=Effort())
+
+
+class Seek(Routine[Effort]):
+    """Searches small edits for a repair."""
+
+    uses_model: ClassVar[bool] = False
+    result: CheckResult
+    protection: Protection
+    provisions: Provisions
+    seconds: float
+
+    async def perform(self, kit: Kit) -> Outcome:
+        await self.provisions.provide(kit.context)
+        checker, root = Checker(kit.context), kit.context.root
+        if not checker.box.backend.confines:
+            return Outcome(text="Edits are not tried at random outside a sandbox.", result=Effort())
+        finder = Finder(root, checker.places.files, self.protection)
+        tests = [one.test for one in examples_of(self.result)]
+        async with probing(checker, self.result, tests) as prober:
+            search = Search(prober, finder, self.result, self.protection)
+            found = await search.find(self.seconds)
+        # What the tests have left behind is no part of the repair.
+        await to_the_end(lambda: settle(kit.context.tree))
+        tried = counted(search.tried, "small edit")
+        if found is None:
+            return Outcome(text=f"None of {tried} repairs it.", result=Effort())
+        search.originals[found.suspect.path].write(found.source.decode())
+        edits, name = ", then ".join(found.kinds).capitalize(), found.suspect.definition.qualified
+        return Outcome(text=f"{edits} in {name}, of {tried} tried.", result=Effort())
 
 
 def own_fixes(root: Path, verdict: Verdict) -> list[str]:
@@ -182,12 +237,16 @@ class Repair(Routine[Effort]):
         return Converse(task=task, temperature=_VARIED_TEMPERATURE, seed=self.seed)
 
     def _relevant_code(self, finder: Finder, room: int) -> str:
-        failures = [failure for _, failure in failures_of(self.verdict)[:MAX_FAILURES]]
+        failures = [failure for _, failure in failures_of(self.verdict)[:MAX_CAUSES]]
         found = in_turn(
             [*finder.suspects(one)[:_SHOWN_SUSPECTS], *finder.tests(one)[-1:]] for one in failures
         )
+        values = {place: seen for one in failures[::-1] for place, seen in one.values.items()}
         shown = []
-        for text in dict.fromkeys(one.numbered() for one in found):
+        for excerpt in dict.fromkeys(found):
+            text = excerpt.numbered()
+            if seen := values.get(excerpt.place):
+                text += f"\nAt its end in a failing test: {seen}"
             if len(text) <= room:
                 shown.append(text)
                 room -= len(text)

@@ -2,22 +2,48 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+
+from workers.editing.encodings import encode_edited
+from workers.text.decoding import decode
+
+
+class Original:
+    """A source file as it stands, to try other texts in its place and in its encoding."""
+
+    def __init__(self, root: Path, path: str) -> None:
+        self._root, self.path = root, path
+        self._content = (root / path).read_bytes()
+        self.text = decode(self._content) or ""
+
+    def replaced_by(self, text: str) -> AbstractContextManager[None]:
+        return standing_in(self._root, {self.path: self._encoded(text)})
+
+    def write(self, text: str) -> None:
+        file = self._root / self.path
+        _replace(file, self._encoded(text), file.stat().st_mode)
+
+    def _encoded(self, text: str) -> bytes:
+        return encode_edited(self.path, text, self._content)
 
 
 @contextmanager
 def standing_in(root: Path, texts: Mapping[str, str | bytes | None]) -> Iterator[None]:
-    """None takes a file away. A script keeps its first line, unless it is given as bytes."""
+    """None takes a file away. Only bytes make a new one, or replace a script's first line."""
     files = {root / path: text for path, text in texts.items()}
-    originals = {
-        file: (file.read_bytes(), file.stat().st_mode)
-        for file in files
-        if file.is_file() and file.resolve() == file
-    }
+    originals: dict[Path, tuple[bytes | None, int]] = {}
+    for file in (one for one in files if one.resolve() == one):
+        if file.is_file():
+            originals[file] = file.read_bytes(), file.stat().st_mode
+        elif isinstance(files[file], bytes) and not file.exists():
+            with suppress(OSError):
+                file.parent.mkdir(parents=True, exist_ok=True)
+                originals[file] = None, 0o644
     try:
         for file, (content, mode) in originals.items():
             if isinstance(text := files[file], str):
+                content = content or b""
                 shebang = content.partition(b"\n")[0] + b"\n" if content.startswith(b"#!") else b""
                 text = shebang + text.encode(errors="replace")
             _replace(file, text, mode)

@@ -1,52 +1,52 @@
-"""Finding the lines that failing tests run and passing ones seldom do."""
+"""Finding out which lines the failing tests run, and which the passing ones do."""
 
 import json
-import math
 import posixpath
 import tempfile
+import time
 from collections import Counter
+from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
-
+from workers.checks.coverage import lines_run
 from workers.checks.protection import Protection
 from workers.checks.running import Checker
 from workers.files.lines import read_text
-from workers.fixing.shortcuts import failing
-from workers.fixing.suspects import MAX_CODE_CHARS, MAX_SUSPECTS
+from workers.fixing.ranking import Spectrum, ranked
+from workers.fixing.shortcuts import MAX_SELECTED, failing
+from workers.fixing.suspects import MAX_CODE_CHARS, Finder
 from workers.fixing.verdict import Verdict
-from workers.runners.junit import read_report
-from workers.runners.results import CheckResult, Failure, Place
-from workers.sandbox.sandbox import Sandbox
+from workers.runners.results import CheckResult, Place
+from workers.runners.toolchain import Selection
+from workers.runners.traces import read_traces
 from workers.toolchains import every, toolchains
-from workers.toolkit.context import ToolContext
 
-TRACED_SECONDS = 20
-LEAST_TRACED_SECONDS = 6
+TRACED_SECONDS = 15
 MAX_TRACED_FAILURES = 100
-
-Line = tuple[str, int, int]
-
-
-class _Notes(BaseModel):
-    failed: dict[str, list[Line]] = {}
-    passed: list[tuple[Line, int]] = []
+_COVERED_FAILURES = 3
+_COVERED_SECONDS = 40
 
 
 async def with_leads(
-    context: ToolContext, checker: Checker, protection: Protection, verdict: Verdict
+    checker: Checker, protection: Protection, verdict: Verdict, changed: Sequence[Place] = ()
 ) -> Verdict:
-    """The verdict with leads for its failures. This run has no say in what is green."""
+    """The verdict with leads for its failures. `changed` are the lines known to have broken it.
+
+    These runs have no say in what is green.
+    """
     code = tuple(every("suffixes"))
     sources = [p for p in checker.places.files if p.endswith(code) and not protection.covers(p)]
-    if verdict.green or verdict.broken or _is_small(context.root, sources):
+    if verdict.green or verdict.broken or _is_small(checker.root, sources):
         return verdict
+    finder = Finder(checker.root, checker.places.files, protection)
+    items = [Place(path=i.path, line=i.line) for one in verdict.results for i in one.items]
     results = []
     for result in verdict.results:
         if failing(result).tests and not result.timed_out:
-            notes = await _trace(context, checker, result, sources)
-            result = result.model_copy(update={"failures": _ranked(result.failures, notes)})
+            spectrum = await spectrum_of(checker, result, sources)
+            failures = ranked(finder, result, spectrum, items, changed)
+            result = result.model_copy(update={"failures": failures})
         results.append(result)
     return verdict.model_copy(update={"results": tuple(results)})
 
@@ -57,49 +57,64 @@ def _is_small(root: Path, sources: list[str]) -> bool:
     return all(size <= MAX_CODE_CHARS for size in sizes)
 
 
-async def _trace(
-    context: ToolContext, checker: Checker, result: CheckResult, sources: list[str]
-) -> list[_Notes]:
-    box, tests = context.service(Sandbox), [one.test.split("::") for one in result.open_failures]
-    seconds = min(TRACED_SECONDS, max(LEAST_TRACED_SECONDS, result.seconds / 10))
+async def spectrum_of(checker: Checker, result: CheckResult, sources: list[str]) -> Spectrum:
+    folder = Path(tempfile.mkdtemp(prefix="trace-", dir=checker.box.temp))
+    flags = next(filter(None, (one.tracing(result, folder) for one in toolchains())), None)
+    if flags is None:
+        return await _by_coverage(checker, result, set(sources))
+    tests = [one.test.split("::") for one in result.open_failures]
     request = {
-        "root": str(box.root),
+        "root": str(checker.box.root),
         "sources": sources,
         "files": [posixpath.basename(parts[0]) for parts in tests],
         "names": [parts[-1] for parts in tests],
-        "seconds": seconds,
+        "seconds": TRACED_SECONDS,
         "failures": MAX_TRACED_FAILURES,
     }
-    folder = Path(tempfile.mkdtemp(prefix="trace-", dir=box.temp))
     (folder / "request.json").write_text(json.dumps(request))
-    timeout = min(context.options.checks.timeout, result.seconds + 3 * TRACED_SECONDS)
-    for flags in filter(None, (one.tracing(result, folder) for one in toolchains())):
-        await checker.run(result.check, timeout=timeout, flags=flags)
-    return [_read(file) for file in folder.glob("lines-*.json")]
+    await checker.run(result.check, timeout=result.seconds + 4 * TRACED_SECONDS, flags=flags)
+    return _read(folder, failing(result).tests)
 
 
-def _read(file: Path) -> _Notes:
-    try:
-        return _Notes.model_validate_json(read_report(file))
-    except ValidationError:
-        return _Notes()
+def _read(folder: Path, tests: Sequence[str]) -> Spectrum:
+    spectrum = Spectrum()
+    for trace in read_traces(folder):
+        spectrum.passed += Counter({(path, line): count for (path, _, line), count in trace.passed})
+        for name, lines in trace.failed.items():
+            # pytest names a test from its own root folder, which may lie below the tree's.
+            if test := next((one for one in tests if f"/{one}".endswith(f"/{name}")), None):
+                spectrum.failed[test] = [(path, line) for path, _, line in lines]
+                values = trace.values.get(name, ())
+                spectrum.values[test] = {f"{path}:{first}": text for path, first, text in values}
+    return spectrum
 
 
-def _ranked(failures: tuple[Failure, ...], notes: list[_Notes]) -> tuple[Failure, ...]:
-    """Each failure with the functions that it ran, by the Ochiai score of their best line."""
-    failed = {test: lines for one in notes for test, lines in one.failed.items()}
-    failing_runs = Counter(line for lines in failed.values() for line in lines)
-    passing = sum((Counter(dict(one.passed)) for one in notes), Counter[Line]())
+async def _by_coverage(checker: Checker, result: CheckResult, sources: set[str]) -> Spectrum:
+    """A run for each of a few failing tests, then for ever larger groups of their neighbours."""
+    spectrum, deadline = Spectrum(), time.monotonic() + _COVERED_SECONDS
 
-    def score(line: Line) -> tuple[float, Line]:
-        return -failing_runs[line] / math.sqrt(failing_runs[line] + passing[line]), line
+    async def lines_of(tests: Sequence[str]) -> list[tuple[str, int]]:
+        part, timeout = (result.runner, Selection(tests, exactly=True)), 3 * _COVERED_SECONDS
+        found = await lines_run(checker, result.check, part, result.seconds + timeout) or {}
+        return [(path, line) for path in found.keys() & sources for line in sorted(found[path])]
 
-    def leads(test: str) -> tuple[Place, ...]:
-        # pytest names a test from its own root folder, which may lie below the tree's.
-        lines = next((one for name, one in failed.items() if f"/{test}".endswith(f"/{name}")), [])
-        best: dict[tuple[str, int], Place] = {}
-        for path, function, line in sorted(lines, key=score):
-            best.setdefault((path, function), Place(path=path, line=line))
-        return tuple(best.values())[:MAX_SUSPECTS]
-
-    return tuple(one.model_copy(update={"leads": leads(one.test)}) for one in failures)
+    examples = [one.test for one in result.examples if one.test in result.tests]
+    for test in examples[:_COVERED_FAILURES]:
+        if not (lines := await lines_of([test])):
+            return spectrum
+        spectrum.failed[test] = lines
+    if not examples:
+        return spectrum
+    order = {test: number for number, test in enumerate(result.tests)}
+    # To run a subtest, Go runs its parent.
+    parents = set(result.failed_tests)
+    passing = [
+        t for t, s in result.tests.items() if s == "passed" and t.split("/")[0] not in parents
+    ]
+    passing.sort(key=lambda test: abs(order[test] - order[examples[0]]))
+    size = 1
+    while passing and time.monotonic() < deadline and size <= 4 * MAX_SELECTED:
+        group, passing = passing[: min(size, MAX_SELECTED)], passing[min(size, MAX_SELECTED) :]
+        spectrum.passed.update(await lines_of(group))
+        size *= 4
+    return spectrum

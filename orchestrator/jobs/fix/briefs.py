@@ -2,6 +2,7 @@
 
 from orchestrator.jobs.fix.events import Attempt
 from orchestrator.jobs.fix.state import State
+from workers.fixing.culprit import Culprit
 from workers.fixing.verdict import Verdict, is_blocked
 from workers.runners.results import CheckResult, Item, Place
 
@@ -47,7 +48,9 @@ def _with_only(todo: Verdict, result: CheckResult, items: list[Item]) -> Verdict
     )
 
 
-def write_brief(state: State, todo: Verdict, goal: str, turn: int, handover: str = "") -> str:
+def write_brief(
+    state: State, todo: Verdict, goal: str, turn: int, handover: str, culprit: Culprit | None
+) -> str:
     if todo.green:
         parts = [f"Goal: {goal}", "The checks pass now, and must still pass afterwards."]
     else:
@@ -56,6 +59,8 @@ def write_brief(state: State, todo: Verdict, goal: str, turn: int, handover: str
             goal and f"Goal: {goal}",
             todo.summary(),
         ]
+    if culprit and any(culprit.test in one.open for one in todo.results):
+        parts.append(f"{culprit.told()}\nKeep what that change was meant to do, if you can.")
     parts.append(goal and state.remaining and f"What is left of it: {state.remaining}")
     parts.append(
         handover and f"The last worker ran out of steps. Its edits stand. It said: {handover}"

@@ -1,6 +1,6 @@
 """A worker's patch, sifted: what may be kept of it, and whether it is refused outright."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,9 +9,10 @@ from policies.limits import cut
 from policies.secrets import is_secret_file
 from workers.checks.protection import Protection, is_test_file, lineage
 from workers.fixing.additions import only_adds_tests
-from workers.fixing.scrutiny import Change, Flag, find_flags, objection
+from workers.fixing.culprit import Culprit, taken_back
+from workers.fixing.scrutiny import MAX_LINE_CHARS, Change, Flag, find_flags, objection
 from workers.fixing.verdict import Rules
-from workers.git.running import GitError
+from workers.git.running import NO_REMOTES, GitError
 from workers.index.definitions import definitions
 from workers.text.decoding import decode
 from workers.trees.store import Store
@@ -139,10 +140,30 @@ def _adds_tests(store: Store, protection: Protection, path: str, old: Entry, new
     return change is not None and only_adds_tests(change, protection)
 
 
-def flag_changes(store: Store, tree: str, test_files: tuple[str, ...]) -> tuple[Flag, ...]:
+def flag_changes(
+    store: Store, tree: str, test_files: tuple[str, ...], culprit: Culprit | None
+) -> tuple[Flag, ...]:
     changes = changes_between(store, store.snapshot.tree, tree)
     texts = {path: decode(store.read(path) or b"") for path in test_files}
-    return find_flags(changes, {path: text for path, text in texts.items() if text})
+    flags = find_flags(changes, {path: text for path, text in texts.items() if text})
+    return (*_undoings(store, changes, culprit), *flags)
+
+
+def _undoings(store: Store, changes: list[Change], culprit: Culprit | None) -> Iterator[Flag]:
+    """The user must know if the way to green was to take back their own work."""
+    bases = {"your uncommitted work": store.snapshot.head}
+    if culprit and culprit.commit:
+        bases[culprit.origin] = None if store.snapshot.prefix else culprit.passed_at
+    for whose, commit in bases.items():
+        for change in changes if commit else ():
+            if commit != store.snapshot.head and culprit and change.path != culprit.path:
+                continue
+            name = f"{commit}:{store.snapshot.prefix}{change.path}"
+            older = decode(store.git.run("cat-file", "blob", name, ok=(0, 128), env=NO_REMOTES))
+            if older and (lines := taken_back(older, change.before, change.after)):
+                line = next((number for number, _ in change.added()), 1)
+                why = f"takes back a part of {whose}"
+                yield Flag(path=change.path, line=line, why=why, code=lines[0][:MAX_LINE_CHARS])
 
 
 def _barred(paths: Collection[str], protection: Protection) -> set[str]:

@@ -1,5 +1,7 @@
 """What a `fix` run records. `resume` needs nothing else."""
 
+from typing import Literal
+
 from orchestrator.jobs.fix.tasks import Evidence, Task, TaskResult
 from policies.frozen import Frozen
 from workers.fixing.baseline import Baseline
@@ -7,6 +9,8 @@ from workers.fixing.verdict import Rules, Verdict
 from workers.protocol.events import Event
 from workers.text.wording import counted
 from workers.trees.source import Snapshot
+
+Author = Literal["model", "search", "tools"]
 
 
 class FixSurveyed(Event):
@@ -17,11 +21,15 @@ class FixSurveyed(Event):
 
     def line(self) -> str:
         verdict = self.baseline.verdict
-        return f"At the start: {counted(verdict.failure_count, 'failure')}"
+        culprit = self.baseline.culprit
+        since = f", since {culprit.origin} ({culprit.path}:{culprit.line})" if culprit else ""
+        return f"At the start: {counted(verdict.failure_count, 'failure')}{since}"
 
 
 class Attempt(Frozen):
     agent: str
+    author: Author = "model"
+    """`tools` are a linter's or a formatter's own fixes."""
     summary: str
     """What the worker says that it did."""
     files: tuple[str, ...] = ()

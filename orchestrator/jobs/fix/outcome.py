@@ -11,6 +11,7 @@ from orchestrator.jobs.fix.tasks import Goal, TaskResult, weakest
 from orchestrator.jobs.verify import RED, VerifyResult
 from orchestrator.journal.result import Result
 from policies.limits import cut
+from workers.fixing.culprit import Culprit
 from workers.fixing.scrutiny import Flag
 from workers.protocol.messages import total
 from workers.runners.results import as_data
@@ -38,6 +39,8 @@ class FixResult(VerifyResult):
     goal: Goal | None = None
     tasks: tuple[TaskResult, ...] = ()
     pull_request: Offer | None = None
+    culprit: Culprit | None = None
+    suspects: tuple[str, ...] = ()
 
     def verdict(self) -> int:
         return super().verdict() or (RED if self.goal == "unmet" else 0)
@@ -76,6 +79,8 @@ def describe(
         "beyond_repair": verdict.beyond,
         "lifted": state.rules.protection.lifted,
         "applied": applied,
+        "culprit": state.culprit,
+        "suspects": state.suspects,
     }
     if (
         state.changed
@@ -101,7 +106,7 @@ def _work(state: Trunk, branch: Branch) -> dict[str, object]:
     return {
         "branch": branch.name,
         "branch_obstacle": branch.obstacle,
-        "flags": flag_changes(store, state.tree, state.test_files),
+        "flags": flag_changes(store, state.tree, state.test_files, state.culprit),
         "diff": cut(diff, MAX_DIFF_CHARS, f"all of it is in {branch.patch_file}"),
         "patch_file": str(branch.patch_file),
         "merge": branch.merge_command(),

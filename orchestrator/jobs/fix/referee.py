@@ -1,5 +1,7 @@
 """Sending agents to a tree of the run's snapshot, and having a verifier judge a change."""
 
+import asyncio
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from orchestrator.displays.safe_text import one_line
 from orchestrator.jobs.fix.changes import Proposal, old_tests
 from orchestrator.jobs.fix.events import LaneEvent, WholeSuiteRun
 from orchestrator.jobs.fix.state import State, Trunk
+from orchestrator.models.servers.discovery import is_embedded
 from policies.capabilities import Capability, Grants
 from policies.errors import GangerError
 from policies.roles import REVIEWER, VERIFIER, Role
@@ -50,6 +53,13 @@ class Ruling:
     blocked: str = ""
 
 
+class _Cores:
+    """The embedded engine runs many times slower beside a test, so agents then take turns."""
+
+    def __init__(self, run: Run) -> None:
+        self.turn = asyncio.Lock() if is_embedded(run.settings.model) else nullcontext()
+
+
 class Referee:
     def __init__(self, run: Run, trunk: Trunk, state: State) -> None:
         self._run, self._trunk, self._state = run, trunk, state
@@ -77,7 +87,8 @@ class Referee:
         task = LaneEvent(lane=self._state.lane).label + task
         # A reviewer only reads.
         grants = None if role.name == REVIEWER.name else fix_grants(self._run)
-        return await self._run.crew.run(Assignment(role, routine, task, source, grants))
+        async with self._run.service(_Cores).turn:
+            return await self._run.crew.run(Assignment(role, routine, task, source, grants))
 
     async def judge(self, proposal: Proposal, task: str, before: Verdict | None = None) -> Ruling:
         """`before` is the verdict to compare with, if that is not the run's present one."""

@@ -110,6 +110,9 @@ def _sections(result: FixResult) -> list[_Section]:
     sections = [
         _Section("Pull request", [one.url for one in [result.pull_request] if one]),
         _Section("Evidence", list(_evidence(result)), "diff"),
+        _Section(
+            "What broke it", result.culprit.told().splitlines() if result.culprit else [], "diff"
+        ),
         _Section("Checks", [str(one["headline"]) for one in result.checks]),
         _Section("Look at these", list(_doubts(result, [one for _, one in attempts]))),
         _Section("Tolerated", list(result.tolerated)),
@@ -119,6 +122,7 @@ def _sections(result: FixResult) -> list[_Section]:
         _Section("Kept", [_told(number, one) for number, one in attempts if one.kept]),
         _Section("Tried and rejected", [_told(n, one) for n, one in attempts if not one.kept]),
         _Section("What is left", result.remaining.splitlines(), "text"),
+        _Section("Suspects", list(result.suspects) * (not result.green and not result.diff)),
         _Section("Diff", result.diff.splitlines(), "diff"),
         _Section("Cost", [_cost(result)]),
         _Section("To merge it" if result.green else "To take the progress so far", merge, "sh"),
@@ -155,6 +159,8 @@ def _doubts(result: FixResult, attempts: list[Attempt]) -> Iterator[str]:
         yield f"Take the patch file, and not the branch. {result.branch_obstacle}"
     for flag in result.flags:
         yield f"{flag.path}:{flag.line}: {flag.why}" + (f": {flag.code}" if flag.code else "")
+    if any(one.kept and one.author == "search" for one in attempts):
+        yield "An edit was found by search. It passes the tests, and nothing else speaks for it."
     for test in result.flaky:
         yield f"{test} is flaky: it both passed and failed on the same code."
     if discarded := list(dict.fromkeys(path for one in attempts for path in one.discarded)):
@@ -171,7 +177,8 @@ def _doubts(result: FixResult, attempts: list[Attempt]) -> Iterator[str]:
 
 def _told(number: int, attempt: Attempt) -> str:
     files = f" ({_listed(list(attempt.files))})" if attempt.files else ""
-    return f"Round {number}{files}: {attempt.why}. {attempt.agent} said: {attempt.summary}"
+    who = "By search, with no model" if attempt.author == "search" else f"{attempt.agent} said"
+    return f"Round {number}{files}: {attempt.why}. {who}: {attempt.summary}"
 
 
 def _listed(names: list[str]) -> str:

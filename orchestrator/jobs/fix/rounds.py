@@ -8,7 +8,7 @@ from orchestrator.current_run import Run
 from orchestrator.jobs.fix.branch import Branch
 from orchestrator.jobs.fix.briefs import share_backlog, write_brief
 from orchestrator.jobs.fix.changes import Keeps, Proposal, joined, sift
-from orchestrator.jobs.fix.events import Advance, Attempt, Round, RoundFinished
+from orchestrator.jobs.fix.events import Advance, Attempt, Author, Round, RoundFinished
 from orchestrator.jobs.fix.hopeless import refuse_hopeless
 from orchestrator.jobs.fix.referee import Referee, Ruling, fault_of
 from orchestrator.jobs.fix.state import State, Trunk
@@ -16,9 +16,11 @@ from orchestrator.jobs.fix.trials import Kept, Trial, winner
 from policies.errors import GangerError
 from policies.roles import WORKER
 from workers.fixing.progress import Step
-from workers.fixing.routines import Effort, Repair, Tidy, own_fixes
+from workers.fixing.routines import Effort, Repair, Seek, Tidy, own_fixes
+from workers.fixing.searching import examples_of
 from workers.fixing.verdict import Verdict
 from workers.processes.threads import to_the_end
+from workers.protocol.events import Notice
 from workers.protocol.reports import Report
 from workers.text.wording import counted
 
@@ -44,6 +46,7 @@ class Rounds:
         self._run, self._state, self._branch = run, state, branch
         self._options, self._store = run.settings.fix, self.referee.store
         self._goal = self._title = ""
+        self._culprit = trunk.culprit
 
     async def publish(self) -> None:
         state = self._state
@@ -79,6 +82,8 @@ class Rounds:
             return f"{verdict}, and blocked: {state.blocked[-1]}"
         if state.rounds >= options.max_rounds:
             return f"{verdict}: the limit of {counted(options.max_rounds, 'round')} is reached."
+        if options.strategy == "search" and (state.searched or self._goal):
+            return f'{verdict}, and with strategy = "search" no model is asked. {state.searched}'
         if state.stalled >= options.stall_rounds:
             return (
                 f"{verdict}: no progress in {counted(state.stalled, 'round')} of varied attempts."
@@ -87,16 +92,21 @@ class Rounds:
 
     async def play(self) -> None:
         state, todo = self._state, self._state.verdict.to_repair(self._goal)
-        tidies = not state.tidied and bool(own_fixes(self._run.workspace, todo))
-        trials, kept = await (self._tidy(todo) if tidies else self._work(todo))
+        author = await self._whose_turn(todo)
+        trials, kept = await (
+            self._work(todo) if author == "model" else self._by_code(author, todo)
+        )
         self.outage = None if any(one.effort for one in trials) else fault_of(trials[0].report)
         # A worker that was killed, say for want of memory, tells nothing about the server.
         if self.outage and not any(t.report.steps or t.report.status == "crashed" for t in trials):
             raise self.outage
-        if tidies and not trials[0].proposal.files:
+        if author != "model" and not trials[0].proposal.files:
             state.tidied = True
+            if author == "search":
+                state.searched = trials[0].report.text or trials[0].report.error or "It failed."
+                self._run.emit(Notice(text=state.searched))
             return
-        attempts = tuple(one.attempt() for one in trials)
+        attempts = tuple(one.attempt(author) for one in trials)
         advance = kept and await self._advance(kept, attempts)
         verdicts = [one.ruling.verdict for one in trials if one.ruling and one.ruling.verdict]
         event = RoundFinished(
@@ -108,7 +118,7 @@ class Rounds:
             advance=advance,
             tried=tuple(key for one in trials for key in self._tried(one)),
             flaky=tuple(name for one in verdicts for name in one.flaky),
-            tidied=tidies,
+            tidied=author == "tools",
         )
         self.referee.record(event)
         if advance:
@@ -120,12 +130,31 @@ class Rounds:
         settled = verdict and set(verdict.flaky) <= set(self._state.verdict.flaky)
         return [trial.proposal.tree] * bool(settled) + [*(trial.effort or Effort()).tried]
 
-    async def _tidy(self, todo: Verdict) -> tuple[list[Trial], Kept | None]:
-        tidy = Tidy(verdict=todo, provisions=await self.referee.provisions(self._state.tree))
-        report = await self.referee.send(WORKER, tidy, "The tools' own fixes", self._state.tree)
-        trial = await self._judged(
-            await self._sifted(report, tidy.result_of(report), self._state.tree)
-        )
+    async def _whose_turn(self, todo: Verdict) -> Author:
+        state, options = self._state, self._options
+        if not state.tidied and own_fixes(self._run.workspace, todo):
+            return "tools"
+        if options.strategy == "search":
+            return "search"
+        # A goal's test was written by a model, and is too little to hold a search to its meaning.
+        may_search = options.strategy == "auto" and options.search_seconds and not self._goal
+        if state.searched or not (may_search and any(map(examples_of, todo.results))):
+            return "model"
+        is_weak = state.stalled >= _SWITCH_AFTER or (await self._run.gate.profile(WORKER)).guided
+        return "search" if is_weak else "model"
+
+    async def _by_code(self, author: Author, todo: Verdict) -> tuple[list[Trial], Kept | None]:
+        tree, protection = self._state.tree, self._state.rules.protection
+        provisions, seconds = await self.referee.provisions(tree), self._options.search_seconds
+        routine: Tidy | Seek = Tidy(verdict=todo, provisions=provisions)
+        if author == "search":
+            result = next(filter(examples_of, todo.results), todo.results[0])
+            routine = Seek(
+                result=result, protection=protection, provisions=provisions, seconds=seconds
+            )
+        task = "Search small edits" if author == "search" else "The tools' own fixes"
+        report = await self.referee.send(WORKER, routine, task, tree)
+        trial = await self._judged(await self._sifted(report, routine.result_of(report), tree))
         return [trial], winner(trial)
 
     async def _work(self, todo: Verdict) -> tuple[list[Trial], Kept | None]:
@@ -190,7 +219,7 @@ class Rounds:
         task = f"Round {state.rounds + 1}: {counted(todo.failure_count, 'failure')}"
         for _ in range(_MAX_WORKERS_IN_A_ROW):
             repair = Repair(
-                brief=write_brief(state, todo, self._goal, turn, handover),
+                brief=write_brief(state, todo, self._goal, turn, handover, self._culprit),
                 goal=self._goal,
                 verdict=todo,
                 protection=state.rules.protection,
@@ -244,10 +273,11 @@ class Rounds:
         state, commit, obstacle = self._state, None, ""
         if not state.lane:
             said = [*(state.said if self._goal else ()), *(a.summary for a in attempts if a.kept)]
+            who = "A search with no model" if attempts[0].author == "search" else "The worker said"
             title = self._title or f"Fix {', '.join(proposal.files)}"
             body = [
                 f"Kept by ganger fix, since {step.why}.",
-                *(f"The worker said: {s}" for s in said),
+                *(f"{who}: {s}" for s in said),
             ]
             commit, obstacle = await to_the_end(
                 lambda: self._branch.commit(proposal.patch, title, body, alone=bool(self._goal))

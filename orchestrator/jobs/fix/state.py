@@ -56,6 +56,8 @@ class State:
         self.rejected: deque[Attempt] = deque(maxlen=_RECALLED_ATTEMPTS)
         self.tidied = False
         """Whether the tools' own fixes have been tried on this tree."""
+        self.searched = ""
+        """What came of the search among small edits on this tree, if there was one."""
         self.blocked: list[str] = []
         """The reasons of the rounds in a row that were blocked."""
         self.remaining = ""
@@ -91,16 +93,19 @@ class State:
     def _take_round(self, event: RoundFinished) -> None:
         attempts, self.rounds = event.round.attempts, event.round.number
         self.tidied = event.tidied or (self.tidied and not event.advance)
+        by_model = attempts[0].author == "model" and not event.tidied
+        if attempts[0].author == "search":
+            self.searched = f"The one edit that it found was dropped: {attempts[0].why}."
         reasons = [one.blocked for one in attempts]
         self.blocked = [*self.blocked, reasons[0]] if all(reasons) and not event.advance else []
         self.disputed = next((one.disputed for one in attempts if one.disputed), "")
         flaky = tuple(dict.fromkeys([*self.verdict.flaky, *event.flaky]))
         if event.advance:
             self._take_advance(event.advance)
-            if not event.tidied:
+            if by_model:
                 self.remaining = next((a.unfinished for a in attempts if a.kept), "")
                 self.said += (one.summary for one in attempts if one.kept)
-        elif not event.tidied:
+        elif by_model:
             self.stalled += 1
             self.tried.extend(event.tried)
             self.rejected.extend(attempts)
@@ -111,6 +116,7 @@ class State:
         self.uncommitted = advance.uncommitted
         self.commits += filter(None, [advance.commit])
         self.visited.append(fingerprint(advance.verdict))
+        self.searched = ""
         self.tried.clear()
         self.rejected.clear()
         if advance.repairs:
@@ -125,6 +131,7 @@ class Trunk(State):
         origin = Checkpoint(tree=start.snapshot.tree, rules=first.rules, verdict=first.verdict)
         super().__init__(start.snapshot, origin)
         self.test_files, self.tasks = first.test_files, start.tasks
+        self.culprit, self.suspects = first.culprit, first.suspects
         self.lanes: dict[int, State] = {}
         self.ended: dict[int, TaskResult] = {}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.displays.safe_text import one_line
 from orchestrator.jobs.fix.changes import Proposal
-from orchestrator.jobs.fix.events import Attempt
+from orchestrator.jobs.fix.events import Attempt, Author
 from orchestrator.jobs.fix.referee import Ruling
 from workers.fixing.routines import Effort
 from workers.protocol.reports import Report
@@ -30,13 +30,14 @@ class Trial:
     def kept(self) -> bool:
         return bool(self.ruling and self.ruling.step.keeps)
 
-    def attempt(self) -> Attempt:
+    def attempt(self, author: Author) -> Attempt:
         assert self.ruling
         said = self.report.text or self.report.error or self.report.status
         text = self.report.text
         unfinished = _UNFINISHED.search(text) or self.report.status == "step_limit"
         return Attempt(
             agent=self.report.agent,
+            author=author,
             summary=one_line(said, _SUMMARY_CHARS),
             files=self.proposal.files,
             discarded=self.proposal.discarded,

@@ -2,7 +2,8 @@ import pytest
 
 from tests.support.workspace import write_files
 from workers.checks.protection import Protection
-from workers.fixing.replacement import current, extract, splice
+from workers.fixing.gaps import gaps_in
+from workers.fixing.replacement import current, extract, fill, splice
 from workers.fixing.suspects import Finder
 from workers.runners.results import Failure, Place
 
@@ -100,3 +101,28 @@ def test_comments_and_layout_make_no_new_candidate(suspects):
 def test_other_languages(suspects, path, text, reply):
     [suspect] = suspects({path: text}, (path, 3))
     assert splice(text, suspect, extract(reply, suspect)) == text.replace("1", "2")
+
+
+def test_comments_and_spelling_survive_a_rewrite(suspects):
+    old = "def f(a):\n    # Why.\n    b = g(a,  'x')  # Aside.\n\n    # Sum.\n    return a - b\n"
+    [suspect] = suspects({"a.py": old}, ("a.py", 1))
+    new = extract('def f(a):\n    b = g(a, "x")\n    return a + b\n', suspect)
+    assert splice(old, suspect, new) == old.replace("a - b", "a + b")
+    other = extract('def f(a):\n    b = g(a, "x ")\n    return a - b\n', suspect)
+    assert 'g(a, "x ")' in other.function
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "```go\n\tb := a\n\tif b > 1 {\n\t\tb = 2\n\t}",
+        "Sure:\n```go\nif b > 1 {\n\tb = 2\n}\n```\nThat is all.",
+        "```go\nfunc f(a int) int {\n\tb := a\n\tif b > 1 {\n\t\tb = 2\n\t}\n\treturn b\n}\n```",
+        "```go\n\tb := a\n\tif b > 1 {\n\t\tb = 2\n\t}\n\tif cut(sho",
+    ],
+)
+def test_a_gap_takes_only_its_own_lines_of_a_reply(suspects, reply):
+    old = "func f(a int) int {\n\tb := a\n\tif b < 1 {\n\t\tb = 2\n\t}\n\treturn b\n}\n"
+    [suspect] = suspects({"a.go": old}, ("a.go", 1))
+    gap, _ = gaps_in(suspect, old, {2: 0.5, 4: 1})
+    assert splice(old, suspect, fill(reply, suspect, gap)) == old.replace("<", ">")

@@ -245,6 +245,9 @@ class Python(Toolchain):
     def tracing(self, result: CheckResult, folder: Path) -> Flags | None:
         return _plugged_in("tracer", folder) if result.runner == "pytest" else None
 
+    def serving(self, result: CheckResult, folder: Path) -> Flags | None:
+        return _plugged_in("resident", folder) if result.runner == "pytest" else None
+
     def covering(self, seen_at: Path, launches: Sequence[Launch], folder: Path) -> Covering | None:
         if not any(one.program == "pytest" for one in launches):
             return None

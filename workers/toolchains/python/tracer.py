@@ -99,6 +99,8 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 
 def pytest_runtest_setup(item: Any) -> None:
+    # pytest's own account of a failure takes longer than most tests.
+    item.repr_failure = item._repr_failure_py = lambda *_, **__: "It failed."
     if not _WHOLE and time.monotonic() - _began > _REQUEST["seconds"]:
         item.session.shouldstop = "enough tests were traced"
 

@@ -21,6 +21,8 @@ def configure(home):
 @pytest.fixture
 def project(tmp_path, monkeypatch, configure, our_python):  # noqa: F811
     """Makes a repository, by default one with a bug, the current folder."""
+    # A search would mend these small bugs before the scripted model got to them.
+    monkeypatch.setenv("GANGER_FIX__SEARCH_SECONDS", "0")
 
     def make(files=CALC_PROJECT):
         folder = make_repository(tmp_path / "project", files)

@@ -59,7 +59,8 @@ def test_a_brief_shows_a_function_that_only_failing_tests_run(project, server):
     server.script(workers([write("bus.py", source)]))
     assert ganger("fix").code == 0
     code = server.requests[0].task.partition("Code that may be involved:\n")[2]
-    assert code.startswith("bus.py:309\ndef on_77(value):\n    return value - 77\n")
+    assert "bus.py:309\ndef on_77(value):\n    return value - 77\nAt its end" in code
+    assert "def on_3(" not in code
 
 
 def test_already_green_needs_no_model(project):
