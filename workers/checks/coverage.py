@@ -1,5 +1,6 @@
 """Which of the project's lines a check runs, by the toolchain's own means."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -29,8 +30,9 @@ async def lines_run(
         for toolchain in toolchains():
             if (covering := toolchain.covering(box.root, started, folder)) is None:
                 continue
+            command = re.sub(covering.unwanted, "", check.command)
             await checker.run(
-                check, timeout=timeout, flags=covering.flags, words=covering.words, part=part
+                Check(name=check.name, command=command), timeout=timeout, flags=covering.flags, words=covering.words, part=part
             )
             if covering.afterwards:
                 await box.run(covering.afterwards, timeout=_CONVERSION_SECONDS, cwd=checker.root)

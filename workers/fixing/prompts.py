@@ -30,6 +30,7 @@ _LANGUAGES = {".py": "python", ".js": "javascript", ".ts": "typescript", ".rs": 
 _FRAME = re.compile(
     r'\s*(\S+:\d+:? in |File "|at |Traceback |Thread |location: |\S+ \(\S+:\d+:\d+\)$)'
 )
+_IDLE = re.compile(r"E *($|Omitting |Use -v|Full diff|Differing items|\.\.\.Full)")
 _COMPARISON = re.compile(r"E +(?:AssertionError: )?assert (.+?) (?:==|is) (.+)")
 _TRUTH = re.compile(r"E +(?:AssertionError: )?assert (?:not )?(True|False)")
 _ORIGIN = re.compile(r"E +\+ +where (.+?) = (.+)")
@@ -73,7 +74,7 @@ def ask_for_function(suspect: Excerpt, failure: Failure, more: str, *, afresh: b
 def ask_for_lines(
     suspect: Excerpt, gap: Gap, failure: Failure, more: str, *, afresh: bool
 ) -> Prompt:
-    """The reply opens with the line above the gap, and stops at the one below it."""
+    """The reply opens with a comment, so that code comes next, and stops at the line below."""
     fence, margin = _fence(suspect), margin_of(gap.old[0])
     remark = "#" if suspect.path.endswith((".py", ".rb")) else "//"
     above = abridged("\n".join(gap.above)).split("\n")
@@ -90,11 +91,11 @@ def ask_for_lines(
         "Write the right code for MISSING.",
         more,
     ]
-    last = next(line for line in reversed(gap.above) if line.strip())
+    opening = f"{fence}{margin}{remark} Here is the code that was MISSING."
     below = next((f"\n{line}" for line in gap.below if line.strip() and line not in gap.old), "")
     stops = ("\n```\n", *[below] * (len(below.strip()) > 2))
     tokens = 2 * len(old) // CHARS_PER_TOKEN + _SPARE_TOKENS // 3
-    return Prompt("\n".join(filter(None, parts)), fence + last, stops, tokens)
+    return Prompt("\n".join(filter(None, parts)), opening, stops, tokens)
 
 
 def _within(lines: Sequence[str], chars: int) -> list[str]:
@@ -154,7 +155,7 @@ def _evidence(failure: Failure) -> str:
     if values := _values(failure):
         call, actual, expected = (one[:MAX_EVIDENCE_CHARS] for one in values)
         return f"{call} returns {actual}, but must return {expected}."
-    lines = [line for line in failure.lines if not _FRAME.match(line)]
+    lines = [line for line in failure.lines if not (_FRAME.match(line) or _IDLE.match(line))]
     first = next((n for n, line in enumerate(lines) if line.startswith("E ")), 0)
     shown = lines[max(first - 2, 0) :][:MAX_EVIDENCE_LINES]
     cut = [line.removeprefix("E ").strip()[:MAX_EVIDENCE_CHARS] for line in shown]

@@ -21,7 +21,7 @@ _VALUES_CHARS = 240
 # What each sign adds to the logarithm of a function's odds. They were set on bugs in apispec.
 _WORTH = {
     "spectrum": 3.0,
-    "never passes": 1.0,
+    "never passes": 0.5,
     "run by all": 4.0,
     "innermost": 1.7,
     "misplaced": 3.5,

@@ -96,7 +96,7 @@ def fill(reply: str, suspect: Excerpt, gap: Gap) -> Candidate | None:
     )
     bare = [line.strip() for line in lines]
     lines = lines[bare.index(above) + 1 if above in bare else 0 :]
-    lines = [line for line in lines if line.strip() and not line.endswith(" MISSING")]
+    lines = [line for line in lines if line.strip() and " MISSING" not in line]
     if not lines:
         return None
     own, margin = margin_of(lines[0]), margin_of(gap.old[0])

@@ -1,4 +1,4 @@
-"""Looking for a repair among small edits, with no model: the likeliest first, up to three deep."""
+"""Looking for a repair among small edits, with no model: the likeliest first, and then on top."""
 
 import heapq
 import time
@@ -20,7 +20,9 @@ from workers.fixing.suspects import Excerpt, Finder
 from workers.runners.results import CheckResult, Failure
 
 MAX_CAUSES = 5
-_MAX_EDITS = 3
+_MAX_EDITS = 6
+# In a row, without one more test passing.
+_MAX_BLIND_EDITS = 3
 _FIRST_TESTS = 2
 _WATCHED_FAILURES = 24
 _SECONDS_FOR_A_SMALLER = 4
@@ -41,6 +43,7 @@ class Version:
     failures: int
     """Among those that are watched."""
     kinds: tuple[str, ...] = ()
+    blind_edits: int = 0
     weights: dict[int, float] = field(default_factory=dict)
     """If it has any, no other lines were run."""
     written: tuple[range, ...] = ()
@@ -104,7 +107,7 @@ class Search:
             own = [one.test for one in self._bearing_on(suspect)][:_FIRST_TESTS]
             failing = {test: first.get(test, Glimpse(test=test)) for test in own}
             self._seen.add(hash(source))
-            self._queue_up(Version(suspect, source, odds, failing, len(self._watched), (), weights))
+            self._queue_up(Version(suspect, source, odds, failing, len(self._watched), weights=weights))
 
     def _bearing_on(self, suspect: Excerpt) -> list[Failure]:
         run = [one for one in self._causes if any(map(suspect.holds, one.leads))]
@@ -156,13 +159,14 @@ class Search:
         failures = len(failing) if passes else base.failures
         gain = _gain(base, first, failures)
         outcome = (base.suspect, *(one.signature for one in failing.values()))
-        if gain and len(kinds) < _MAX_EDITS and outcome not in self._seen:
+        blind = 0 if failures < base.failures else base.blind_edits + 1
+        if gain and len(kinds) < _MAX_EDITS and blind < _MAX_BLIND_EDITS and outcome not in self._seen:
             self._seen.add(outcome)
             odds = base.odds * gain * min(edit.likelihood, 1) ** 0.5
             failing = dict(list(failing.items())[:_FIRST_TESTS])
             written = _written(base.written, edit)
             self._queue_up(
-                Version(base.suspect, source, odds, failing, failures, kinds, {}, written)
+                Version(base.suspect, source, odds, failing, failures, kinds, blind, {}, written)
             )
         return None
 

@@ -112,9 +112,10 @@ async def _by_coverage(checker: Checker, result: CheckResult, sources: set[str])
         t for t, s in result.tests.items() if s == "passed" and t.split("/")[0] not in parents
     ]
     passing.sort(key=lambda test: abs(order[test] - order[examples[0]]))
-    size = 1
-    while passing and time.monotonic() < deadline and size <= 4 * MAX_SELECTED:
+    size = 2
+    while passing and time.monotonic() < deadline and size <= 6 * MAX_SELECTED:
         group, passing = passing[: min(size, MAX_SELECTED)], passing[min(size, MAX_SELECTED) :]
-        spectrum.passed.update(await lines_of(group))
-        size *= 4
+        # How many of the group ran a line is not known.
+        spectrum.passed.update(dict.fromkeys(await lines_of(group), round(len(group) ** 0.7)))
+        size *= 6
     return spectrum

@@ -71,6 +71,8 @@ class Covering(NamedTuple):
     """For the check's only runner."""
     afterwards: str = ""
     """A command that makes the notes readable."""
+    unwanted: str = ""
+    """A pattern for words that must be taken out of the check's command."""
 
 
 class Installation(NamedTuple):

@@ -26,7 +26,7 @@ _CONFUSED = """
     indexOf lastIndexOf; Index LastIndex; keys values items; append extend; push unshift; pop shift
     floor ceil round; first last; sorted reversed; copy deepcopy; get pop setdefault
     match search fullmatch; is_some is_none; is_ok is_err; isinstance issubclass; int float
-    list set tuple; union intersection; break continue; True False; true false
+    list set tuple dict; union intersection; break continue; True False; true false
 """
 _OPPOSITES = {
     word: [other for other in group.split() if other != word]
@@ -80,6 +80,8 @@ def name_edits(function: Function, donors: Donors, evidence: str) -> Iterator[Ed
             yield from _each(function, node, numbers, "change a number", 0.5)
         elif "string" in node.type and _QUOTED.fullmatch(text):
             yield from _strings(function, node, donors, evidence)
+            if field_of(node) not in ("key", "subscript", "index"):
+                yield from _each(function, node, _own_variables(function), "use a variable", 0.08)
         if text in (*_EMPTY[True], *_EMPTY[False], "nil") and "arg" not in node.type:
             yield from _constants(function, node)
 
@@ -150,3 +152,5 @@ def _constants(function: Function, node: Node) -> Iterator[Edit]:
     if function.path.endswith((".py", "js", ".ts")):
         empties = dict.fromkeys(_EMPTY[function.is_python], 1.0)
         yield from _each(function, node, empties, "change an empty value", odds)
+        lists = {f"[{name}]": weight for name, weight in _own_variables(function).items()}
+        yield from _each(function, node, lists if text_of(node) == "[]" else {}, "use a variable", 0.1)

@@ -47,6 +47,7 @@ _FROZEN_INSTALLS = {
     "bun": "bun install --frozen-lockfile",
 }
 _CHECK_KEYS = "scripts jest mocha ava c8 nyc eslintConfig eslintIgnore prettier babel workspaces"
+_OWN_COVERAGE = r" --(no-)?coverage([.=]\S*)?(?!\S)"
 _NODE_PACKAGE = re.compile(r"Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)[/']")
 
 
@@ -122,20 +123,12 @@ class Node(Toolchain):
     def covering(self, seen_at: Path, launches: Sequence[Launch], folder: Path) -> Covering | None:
         programs, place = {one.program for one in launches}, shlex.quote(str(folder))
         if "jest" in programs:
-            return Covering(
-                {}, f"--coverage --coverageReporters=lcovonly --coverageDirectory={place}"
-            )
+            words = f"--coverage --coverageReporters=lcovonly --coverageDirectory={place}"
+            return Covering({}, words, unwanted=_OWN_COVERAGE)
         if "vitest" in programs:
-            # Vitest refuses a flag that is given twice.
-            said = " ".join(word for one in launches for word in one.words)
-            asks = [
-                "enabled",
-                "reportOnFailure",
-                "reporter=lcovonly",
-                f"reportsDirectory={place}/v",
-            ]
-            words = (f"--coverage.{one}" for one in asks)
-            return Covering({}, " ".join(w for w in words if w.partition("=")[0] not in said))
+            asks = ("enabled", "reportOnFailure", "reporter=lcovonly", f"reportsDirectory={place}/v")
+            words = " ".join(f"--coverage.{one}" for one in asks)
+            return Covering({}, words, unwanted=_OWN_COVERAGE)
         return Covering({"NODE_V8_COVERAGE": str(folder)}) if programs & {"node", "mocha"} else None
 
     def covered(self, root: Path, places: Places, folder: Path) -> Iterator[tuple[str, set[int]]]:
