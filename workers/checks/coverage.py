@@ -32,7 +32,11 @@ async def lines_run(
                 continue
             command = re.sub(covering.unwanted, "", check.command)
             await checker.run(
-                Check(name=check.name, command=command), timeout=timeout, flags=covering.flags, words=covering.words, part=part
+                Check(name=check.name, command=command),
+                timeout=timeout,
+                flags=covering.flags,
+                words=covering.words,
+                part=part,
             )
             if covering.afterwards:
                 await box.run(covering.afterwards, timeout=_CONVERSION_SECONDS, cwd=checker.root)

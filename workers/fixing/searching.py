@@ -107,7 +107,9 @@ class Search:
             own = [one.test for one in self._bearing_on(suspect)][:_FIRST_TESTS]
             failing = {test: first.get(test, Glimpse(test=test)) for test in own}
             self._seen.add(hash(source))
-            self._queue_up(Version(suspect, source, odds, failing, len(self._watched), weights=weights))
+            self._queue_up(
+                Version(suspect, source, odds, failing, len(self._watched), weights=weights)
+            )
 
     def _bearing_on(self, suspect: Excerpt) -> list[Failure]:
         run = [one for one in self._causes if any(map(suspect.holds, one.leads))]
@@ -160,7 +162,12 @@ class Search:
         gain = _gain(base, first, failures)
         outcome = (base.suspect, *(one.signature for one in failing.values()))
         blind = 0 if failures < base.failures else base.blind_edits + 1
-        if gain and len(kinds) < _MAX_EDITS and blind < _MAX_BLIND_EDITS and outcome not in self._seen:
+        if (
+            gain
+            and len(kinds) < _MAX_EDITS
+            and blind < _MAX_BLIND_EDITS
+            and outcome not in self._seen
+        ):
             self._seen.add(outcome)
             odds = base.odds * gain * min(edit.likelihood, 1) ** 0.5
             failing = dict(list(failing.items())[:_FIRST_TESTS])

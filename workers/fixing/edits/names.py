@@ -153,4 +153,6 @@ def _constants(function: Function, node: Node) -> Iterator[Edit]:
         empties = dict.fromkeys(_EMPTY[function.is_python], 1.0)
         yield from _each(function, node, empties, "change an empty value", odds)
         lists = {f"[{name}]": weight for name, weight in _own_variables(function).items()}
-        yield from _each(function, node, lists if text_of(node) == "[]" else {}, "use a variable", 0.1)
+        yield from _each(
+            function, node, lists if text_of(node) == "[]" else {}, "use a variable", 0.1
+        )

@@ -126,7 +126,12 @@ class Node(Toolchain):
             words = f"--coverage --coverageReporters=lcovonly --coverageDirectory={place}"
             return Covering({}, words, unwanted=_OWN_COVERAGE)
         if "vitest" in programs:
-            asks = ("enabled", "reportOnFailure", "reporter=lcovonly", f"reportsDirectory={place}/v")
+            asks = (
+                "enabled",
+                "reportOnFailure",
+                "reporter=lcovonly",
+                f"reportsDirectory={place}/v",
+            )
             words = " ".join(f"--coverage.{one}" for one in asks)
             return Covering({}, words, unwanted=_OWN_COVERAGE)
         return Covering({"NODE_V8_COVERAGE": str(folder)}) if programs & {"node", "mocha"} else None
