@@ -117,6 +117,13 @@ class HoldAgainst(Routine[Opinion]):
     diff: str
 
     async def perform(self, kit: Kit) -> Outcome:
+        try:
+            return await self._read(kit)
+        except ContextOverflowError as overflow:
+            why = f"the reviewer could not read the change: {overflow}"
+            return Outcome(status="failed", error=why, result=Opinion(met=False, why=why))
+
+    async def _read(self, kit: Kit) -> Outcome:
         task = _REVIEW.format(goal=self.goal, diff=cut(self.diff, kit.context.output_chars))
         if kit.profile.guided:
             schema = exact_object({"why": words(300), "verdict": {"enum": ["met", "unmet"]}})

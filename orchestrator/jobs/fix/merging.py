@@ -53,7 +53,10 @@ async def _stacked(
     for arrival in ready:
         lane = arrival.lane
         tree: str | None = lane.tree
-        if top.tree != lane.origin.tree:
+        # Git would merge two new tests of one name, and only the later would run.
+        if (lane.rules.goal_tests & top.rules.goal_tests) - lane.origin.rules.goal_tests:
+            tree = None
+        elif top.tree != lane.origin.tree:
             tree = await to_the_end(partial(merged, store, lane.origin.tree, top.tree, lane.tree))
         if tree:
             top = Checkpoint(tree=tree, rules=top.rules.joined(lane.rules), verdict=top.verdict)

@@ -68,7 +68,7 @@ def describe(
         "goal": weakest([one.goal for one in tasks]) if tasks else None,
         "tasks": tasks,
         "answer": reason if base.status == "done" or (verdict.green and reason) else stopped,
-        "green": verdict.green,
+        "green": verdict.green and not verdict.partial,
         "checks": tuple(as_data(verdict.results)),
         "rounds": len(history),
         "first_failures": state.origin.verdict.failure_count,

@@ -47,8 +47,10 @@ class TaskList:
 
         async def in_turn(number: int) -> None:
             async with hands:
-                if number not in trunk.lanes:
-                    self._open(number, defers=width > 1)
+                # In the middle of a merge, the branch has no verdict of its own.
+                async with self._merging:
+                    if number not in trunk.lanes:
+                        self._open(number, defers=width > 1)
                 await self._carry_out(number)
 
         async with asyncio.TaskGroup() as group:
