@@ -72,6 +72,10 @@ class _Bisection:
             bad, good = good, min(2 * good, len(commits) - 1)
         good = await _first(bad, good, lambda number: self._try(self._at(commits[number])))
         older, newer = self._at(commits[good]), self._at(commits[good - 1])
+        # The test may be flaky, or fail only after some other test.
+        self._passes.clear()
+        if await self._try(newer) or not await self._try(older):
+            return None
         old, new = (
             {path: side[path] if path in side else self._today(path) for path in {*older, *newer}}
             for side in (older, newer)

@@ -1,6 +1,7 @@
 """The hunk that broke a test which once passed."""
 
 from collections import Counter
+from itertools import pairwise
 
 from policies.frozen import Frozen
 from workers.runners.results import Place
@@ -34,8 +35,10 @@ class Culprit(Frozen):
 
 
 def taken_back(older: str, start: str, end: str) -> list[str]:
-    """The lines that were added or removed from `older` to `start`, and are not so at `end`."""
-    old, then, now = (
-        Counter(filter(None, map(str.strip, t.split("\n")))) for t in (older, start, end)
-    )
-    return [*(then - old) & (then - now), *(old - then) & (now - then)]
+    """The lines that were added, removed or moved from `older` to `start`, and no longer are."""
+    texts = [list(filter(None, map(str.rstrip, one.split("\n")))) for one in (older, start, end)]
+    old, then, now = map(Counter, texts)
+    lines = [*(then - old) & (then - now), *(old - then) & (now - then)]
+    # A line that was only moved shows by its neighbour.
+    once, first, last = (Counter(pairwise(one)) for one in texts)
+    return [one.strip() for one in lines or (line for _, line in (once - first) & (last - first))]

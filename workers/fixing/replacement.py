@@ -6,7 +6,7 @@ import re
 import textwrap
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from workers.fixing.gaps import Gap
 from workers.fixing.suspects import Excerpt
@@ -15,7 +15,6 @@ from workers.index.languages import language_of
 from workers.toolchains.python.census import Function, parse_python
 
 _BLOCK = re.compile(r"```[\w+#-]*[ \t]*\n(.*?)(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
-_REMARK = re.compile(r"""^\s*(#(?!\[)|//).*|  +# [^'"]*$""")
 _STRING = re.compile(r"""(?<=")[^"]*(?=")|(?<=')[^']*(?=')""")
 
 
@@ -81,7 +80,7 @@ def extract(reply: str, suspect: Excerpt) -> Candidate | None:
     for block in reversed(_BLOCK.findall(reply) or [reply]):
         read = _python if suspect.path.endswith(".py") else _other
         if candidate := read(textwrap.dedent(block), suspect):
-            function = _keeping_remarks(current(suspect).function, candidate.function)
+            function = _keeping_remarks(suspect.path, current(suspect).function, candidate.function)
             return Candidate(function, candidate.imports)
     return None
 
@@ -91,21 +90,26 @@ def fill(reply: str, suspect: Excerpt, gap: Gap) -> Candidate | None:
     reply = reply.replace("\r\n", "\n")
     lines = (_BLOCK.findall(reply) or [reply])[-1].rstrip().split("\n")
     above, below = (
-        next((line.strip() for line in side if line.strip()), None)
+        next((line.strip() for line in side if line.strip()), "")
         for side in (gap.above[::-1], gap.below)
     )
     bare = [line.strip() for line in lines]
-    lines = lines[bare.index(above) + 1 if above in bare else 0 :]
-    lines = [line for line in lines if line.strip() and " MISSING" not in line]
+    # A bracket alone, or a line that the gap has too, does not show where the gap starts.
+    if above in bare and re.search(r"\w", above) and above not in map(str.strip, gap.old):
+        lines = lines[bare.index(above) + 1 :]
+    lines = [line for line in lines if " MISSING" not in line]
+    lines = list(dropwhile(lambda line: not line.strip(), lines))
     if not lines:
         return None
     own, margin = margin_of(lines[0]), margin_of(gap.old[0])
-    inside = takewhile(lambda line: line.startswith(own), lines)
-    lines = [margin + line.removeprefix(own) for line in inside]
-    lines = list(takewhile(lambda line: line not in gap.below[:1] or line in gap.old, lines))
+    inside = takewhile(lambda line: line.startswith(own) or not line.strip(), lines)
+    lines = [line and margin + line.removeprefix(own) for line in inside]
+    lines = list(
+        takewhile(lambda line: not line or line not in gap.below[:1] or line in gap.old, lines)
+    )
     for end in range(len(lines), 0, -1):
-        if lines[end - 1].strip() != below or lines[end - 1] in gap.old:
-            new = _keeping_remarks("\n".join(gap.old), "\n".join(lines[:end]))
+        if lines[end - 1].strip() not in ("", below) or lines[end - 1] in filter(None, gap.old):
+            new = _keeping_remarks(suspect.path, "\n".join(gap.old), "\n".join(lines[:end]))
             function = _dedent("\n".join([*gap.above, new, *gap.below]))
             if _parses(suspect.path, function):
                 return Candidate(function)
@@ -126,18 +130,20 @@ def _parses(path: str, function: str) -> bool:
     return language is not None and not all(parse(language, one).has_error for one in sources)
 
 
-def _keeping_remarks(old: str, new: str) -> str:
+def _keeping_remarks(path: str, old: str, new: str) -> str:
     """Lines that say the same keep their old spelling, and the comments above and beside them."""
+    mark = "#" if path.endswith((".py", ".rb")) else "//"
+    remark = re.compile(rf"""^\s*{mark}.*| +{mark} [^'"]*$""")
 
     def chunks(text: str) -> list[list[str]]:
         found: list[list[str]] = [[]]
         for line in text.split("\n"):
             found[-1].append(line)
-            found += [[]] * bool(_REMARK.sub("", line).strip())
+            found += [[]] * bool(remark.sub("", line).strip())
         return found
 
     def key(chunk: list[str]) -> str:
-        line = _REMARK.sub("", "".join(chunk[-1:]))
+        line = remark.sub("", "".join(chunk[-1:]))
         return margin_of(line) + "".join(line.replace("'", '"').split(" "))
 
     def is_same(one: list[str], other: list[str]) -> bool:

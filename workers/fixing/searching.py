@@ -189,7 +189,7 @@ class Search:
         everything = list(dict.fromkeys([*self._watched, *self._green, *self._red]))
         owed = [test for test in everything if not (apart and test in self._red)]
         for tests, must_pass in ((watched, ()), (owed, owed)):
-            seen = await self._look(suspect, tests, must_pass)
+            seen = await self._look(suspect, tests, must_pass) if tests else {}
             if failing := {test: one for test, one in seen.items() if not one.passed}:
                 # A test that has caught one wrong edit is likely to catch the next.
                 self._watched += (test for test in list(failing)[:1] if test not in self._watched)

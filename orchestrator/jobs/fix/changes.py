@@ -160,7 +160,8 @@ def _undoings(store: Store, changes: list[Change], culprit: Culprit | None) -> I
                 continue
             name = f"{commit}:{store.snapshot.prefix}{change.path}"
             older = decode(store.git.run("cat-file", "blob", name, ok=(0, 128), env=NO_REMOTES))
-            if older and (lines := taken_back(older, change.before, change.after)):
+            is_known = older or (culprit and culprit.path == change.path)
+            if is_known and (lines := taken_back(older or "", change.before, change.after)):
                 line = next((number for number, _ in change.added()), 1)
                 why = f"takes back a part of {whose}"
                 yield Flag(path=change.path, line=line, why=why, code=lines[0][:MAX_LINE_CHARS])

@@ -85,6 +85,10 @@ class Fix(CheckingJob):
             raise UsageError("Give one of GOAL, --tasks and --issue, or --review.")
         if self.review is not None:
             review_tasks(self.review, settings)
+        if settings.fix.strategy == "search" and (
+            self.goal or self.tasks or self.issue or self.review
+        ):
+            raise UsageError('A goal needs a model, and fix.strategy = "search" asks none.')
         if self.issue is not None and self.issue < 1:
             raise UsageError("--issue takes an issue's number.")
         if self.tasks:

@@ -82,7 +82,7 @@ class Rounds:
             return f"{verdict}, and blocked: {state.blocked[-1]}"
         if state.rounds >= options.max_rounds:
             return f"{verdict}: the limit of {counted(options.max_rounds, 'round')} is reached."
-        if options.strategy == "search" and (state.searched or self._goal):
+        if options.strategy == "search" and state.searched:
             return f'{verdict}, and with strategy = "search" no model is asked. {state.searched}'
         if state.stalled >= options.stall_rounds:
             return (

@@ -64,3 +64,14 @@ def test_what_never_passed_has_no_culprit(tmp_path, home):
 def test_only_the_users_own_lines_count_as_taken_back():
     assert taken_back("a\nb", "a\nc", "a\nb") == ["c", "b"]
     assert taken_back("a\nb", "a\nb\nc", "z\nb\nc") == []
+    assert taken_back("a\nb", "b\na", "a\nb") == ["b"]
+    assert taken_back("a\n b", "a\nb", "a\n b") == ["b", "b"]
+
+
+def test_a_test_that_passes_when_it_is_run_again_has_no_culprit(tmp_path, home):
+    project = write_files(make_repository(tmp_path / "project", {"a.md": "Helo"}), {"a.md": "Hi"})
+    check = Check(name="t", command="[ -e ran ] || { touch ran; false; }")
+    with Toolbox(project, home, "shell,write") as call:
+        checker = Checker(call.context)
+        red = Verdict(results=(call.runner.run(checker.run(check)),))
+        assert call.runner.run(find_culprit(checker, call.context.git, Protection(), red)) is None

@@ -92,8 +92,21 @@ def test_reading_finds_statements_that_are_out_of_place(body, lines):
         ("if False:\n    g()\nreturn b", "it makes a condition constant"),
         ("return b\nif a:\n    g()", "it makes code unreachable"),
         ("try:\n    g()\nexcept Exception:\n    pass\nreturn b", "it swallows an error"),
+        ("if b and a > a:\n    g()\nreturn b", "it makes a condition constant"),
         ("if not a:\n    g()\nreturn b", ""),
     ],
 )
 def test_taking_behaviour_away_is_no_repair(new, why):
     assert bypass(function("py", "if a:\n    g()\nreturn b"), function("py", new)) == why
+
+
+def test_what_a_test_expects_is_never_simply_returned():
+    for body, offered in (("return 'todo'", False), ("a['todo'] = b", True)):
+        one = function("py", body)
+        texts = {edit.text for edit in edits_of(one, Donors(one), "assert 'todo' == 'done'")}
+        assert ("'done'" in texts) == offered
+
+
+def test_a_move_keeps_a_file_that_has_no_last_line_end():
+    one = Function.at("a.py", b"def f():\r\n    g()\r\n    h()", 1)
+    assert b"def f():\r\n    h()\r\n    g()" in versions(one)

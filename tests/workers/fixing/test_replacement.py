@@ -126,3 +126,13 @@ def test_a_gap_takes_only_its_own_lines_of_a_reply(suspects, reply):
     [suspect] = suspects({"a.go": old}, ("a.go", 1))
     gap, _ = gaps_in(suspect, old, {2: 0.5, 4: 1})
     assert splice(old, suspect, fill(reply, suspect, gap)) == old.replace("<", ">")
+
+
+def test_a_bracket_above_a_gap_is_not_taken_for_the_start_of_the_reply(suspects):
+    old = (
+        "function f(a) {\n  if (!a) {\n    g()\n  }\n  if (a > 1) {\n    h()\n  }\n  return a\n}\n"
+    )
+    [suspect] = suspects({"a.js": old}, ("a.js", 1))
+    [gap] = gaps_in(suspect, old, {5: 1})
+    new = fill("```js\nif (a >= 1) {\n  h()\n}\n```", suspect, gap)
+    assert splice(old, suspect, new) == old.replace(">", ">=")

@@ -8,6 +8,7 @@ from workers.fixing.edits.function import Function, field_of, is_docstring, part
 
 _TOKEN = re.compile(r"\w+|[^\w\s]+")
 _CONSTANT = re.compile(r"\(?(True|False|true|false|None|null|\d+)\)?")
+_TESTS = re.compile(r"[<>]=?|[=!]==?|and|or|&&|\|\||is( not)?|(not )?in")
 _IDLE = re.compile(r"pass|\.\.\.|continue|return( None| null| nil)?;?")
 
 
@@ -41,7 +42,14 @@ def _statements(function: Function) -> Counter[str]:
 def _constant_conditions(function: Function) -> int:
     asked = (one for one in function.nodes if one.parent and "while" not in one.parent.type)
     texts = (text_of(one) for one in asked if one.is_named and field_of(one) == "condition")
-    return sum(bool(_CONSTANT.fullmatch(one)) for one in texts)
+    operations = (
+        parts(one)
+        for one in function.nodes
+        if "for" not in one.type and any(_TESTS.fullmatch(c.type) for c in one.children)
+    )
+    sides = ([text_of(side) for side in one] for one in operations if len(one) == 2)
+    compared = (a == b or all(map(_CONSTANT.fullmatch, (a, b))) for a, b in sides)
+    return sum(bool(_CONSTANT.fullmatch(one)) for one in texts) + sum(compared)
 
 
 def _swallowing(function: Function) -> int:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from workers.fixing.edits.function import (
+    BLOCKS,
     Edit,
     Function,
     field_of,
@@ -136,13 +137,21 @@ def _variables(function: Function, node: Node, donors: Donors) -> Iterator[Edit]
 
 def _strings(function: Function, node: Node, donors: Donors, evidence: str) -> Iterator[Edit]:
     old, quote = text_of(node)[1:-1], text_of(node)[0]
-    said = {found[2] for found in _QUOTED.finditer(evidence)}
+    # To return what a test expects is to hard-code it.
+    is_result = not any("argument" in one.type or one.type == "pair" for one in _around(node))
+    is_result &= any(one.type.startswith("return") for one in _around(node))
+    said = {found[2] for found in _QUOTED.finditer("" if is_result else evidence)}
     near = {text_of(one)[1:-1] for one in function.nodes if "string" in one.type}
     options = {
         f"{quote}{one}{quote}": likeness * (1 + 2 * (one in near)) * (1 + 5 * (one in said))
         for one, likeness in _alike(old, {**donors.strings, **dict.fromkeys(sorted(said))}).items()
     }
     yield from _each(function, node, options, "change a string", 0.5 if old in said else 0.15)
+
+
+def _around(node: Node) -> Iterator[Node]:
+    while node.parent and node.parent.type not in BLOCKS:
+        yield (node := node.parent)
 
 
 def _constants(function: Function, node: Node) -> Iterator[Edit]:

@@ -69,7 +69,8 @@ def _lines(function: Function, block: Sequence[Node]) -> list[_Lines] | None:
                 break
             start = above
         text = source[start:end].decode()
-        found.append(_Lines(start, end, text if text.endswith("\n") else f"{text}\n", margin))
+        ending = "" if text.endswith("\n") else "\r\n" if b"\r\n" in source else "\n"
+        found.append(_Lines(start, end, text + ending, margin))
     return found
 
 
@@ -77,6 +78,8 @@ def _arranged(function: Function, lines: list[_Lines], order: Sequence[int], odd
     """The blank lines between statements stay where they are."""
     gaps = [function.source[a.end : b.start].decode() for a, b in pairwise(lines)]
     text = "".join(lines[n].text + gap for n, gap in zip(order, [*gaps, ""], strict=True))
+    if not function.source[: lines[-1].end].endswith(b"\n"):
+        text = text.rstrip("\r\n")
     return Edit("move a statement", odds, lines[0].start, lines[-1].end, text, None)
 
 
@@ -97,12 +100,16 @@ def _in_order_of_need(function: Function, block: list[Node], lines: list[_Lines]
     for reader, setter in links(function, block):
         before[reader].add(setter)
 
-    def with_its_needs(number: int, seen: frozenset[int]) -> list[int]:
-        wanted = sorted(before[number] - seen - {number})
-        return [n for one in wanted for n in with_its_needs(one, seen | {number})] + [number]
+    seen: set[int] = set()
+
+    def with_its_needs(number: int) -> list[int]:
+        if number in seen:
+            return []
+        seen.add(number)
+        return [n for one in sorted(before[number]) for n in with_its_needs(one)] + [number]
 
     ranked = sorted(before, key=lambda n: (not is_docstring(block[n]), leaves(block[n])))
-    raised = list(dict.fromkeys(n for one in ranked for n in with_its_needs(one, frozenset())))
+    raised = [n for one in ranked for n in with_its_needs(one)]
     lowered: list[int] = []
     while left := [one for one in ranked if one not in lowered]:
         lowered.append(next((one for one in left if before[one] <= set(lowered)), left[0]))

@@ -66,6 +66,17 @@ def test_a_guided_model_is_not_asked_what_the_search_can_find_in_javascript(proj
     assert "+  return age >= 18" in result["diff"]
 
 
+def test_two_faults_are_repaired_in_turn_although_no_test_passes(project, configure):
+    source = "def add(a, b):\n    return a - b\n\n\ndef less(a, b):\n    return a > b\n"
+    tests = (
+        "from a import *\ndef test_add(): assert add(2, 3) == 5\ndef test_less(): assert less(1, 2)"
+    )
+    project({"a.py": source, "test_a.py": tests})
+    configure('strategy = "search"')
+    assert [one["failures"] for one in ganger("fix", "--json").json["history"]] == [1, 0]
+    assert "A goal needs a model" in ganger("fix", "Add a cache").err
+
+
 def test_a_search_that_finds_nothing_is_red_and_says_so(project, configure):
     project(
         {
