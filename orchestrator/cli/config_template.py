@@ -6,7 +6,7 @@ import json
 import textwrap
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
@@ -49,7 +49,8 @@ def _table(model: type[BaseModel], prefix: str, marks_trust: bool) -> Iterator[s
             tables += ["", "", f"[{name}]", *_table(table, f"{name}.", marks_trust)]
         elif entry := next(filter(_is_model, get_args(field.annotation)), None):
             note = notes.get(key) or entry.__doc__ or ""
-            tables += ["", *_comment(note, trust), f"# [{name}.NAME]"]
+            header = f"[[{name}]]" if get_origin(field.annotation) is tuple else f"[{name}.NAME]"
+            tables += ["", *_comment(note, trust), f"# {header}"]
             tables += filter(None, _table(entry, f"{name}.NAME.", marks_trust=False))
         else:
             schema = schemas[key].get("anyOf", [schemas[key]])[0]

@@ -67,7 +67,10 @@ def _merge_sources(*layers: Layer) -> Layer:
     merged: Layer = {}
     keyed_for = None
     for layer in layers:
-        merged = merge(merged, layer)
+        # Hooks add up, so that a project's own cannot switch off a guard of the user's.
+        earlier, hooks = merged.get("hooks", {}), layer.get("hooks", {})
+        hooks = {event: [*earlier.get(event, ()), *more] for event, more in hooks.items()}
+        merged = merge(merged, layer, {"hooks": hooks} if hooks else {})
         url = server_url(merged["base_url"]) if "base_url" in merged else None
         if "api_key" in layer:
             keyed_for = url

@@ -3,12 +3,14 @@
 import asyncio
 import contextlib
 import json
+import os
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from orchestrator.config.settings import Settings
 from orchestrator.current_run import OwnTool, Run, Stop, new_run_id
+from orchestrator.displays.output import print_error
 from orchestrator.jobs.job import Job
 from orchestrator.journal.claim import Claim
 from orchestrator.journal.events import ModelReplied
@@ -23,8 +25,10 @@ from orchestrator.journal.result import (
 from orchestrator.journal.store import JournalError, RunRecord, well_formed_json
 from orchestrator.toolkit.lending import lend
 from policies.errors import GangerError
+from policies.options.hooks import HOOK_FORMAT
 from workers.node.identity import home_folder
 from workers.processes.faults import report_fault
+from workers.processes.user_commands import run_user_command
 from workers.protocol.events import Emit, Notice
 from workers.protocol.messages import ModelError, total
 
@@ -113,8 +117,23 @@ async def _end(
     fault = None if work.cancelled() else work.exception()
     stop = stop or (_explain(fault) if fault else None)
     result = _record(run, claim, await _wind_up(job, run, stop))
-    await job.conclude(run, result)
+    try:
+        await job.conclude(run, result)
+    finally:
+        await _tell_hooks(job, run, result)
     return result
+
+
+async def _tell_hooks(job: Job, run: Run, result: Result) -> None:
+    """They cannot change the result."""
+    facts = {"version": HOOK_FORMAT, "event": "run_finished", "run": run.id, "job": job.kind}
+    for hook in run.settings.hooks.run_finished:
+        told = json.dumps(facts | {"result": result.model_dump(mode="json")})
+        ran = await run_user_command(
+            hook.command, told, cwd=run.workspace, env=os.environ, timeout=hook.timeout
+        )
+        if ran.problem:
+            print_error(f"The hook `{hook.command[:80]}` {ran.problem}. {ran.errors}".strip())
 
 
 async def _wind_up(job: Job, run: Run, stop: Stop | None) -> Result:

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from policies.options.browser import BrowserOptions
 from policies.options.checks import CheckOptions
+from policies.options.hooks import HookOptions
 from policies.options.index import IndexOptions
 from policies.options.savers import SaverOptions
 from policies.options.section import Harmless, Section
@@ -31,4 +32,5 @@ class ToolOptions(Section):
     web: WebOptions = Field(default_factory=WebOptions)
     browser: BrowserOptions = Field(default_factory=BrowserOptions)
     index: IndexOptions = Field(default_factory=IndexOptions)
+    hooks: HookOptions = Field(default_factory=HookOptions)
     savers: SaverOptions = Field(default_factory=SaverOptions)

@@ -31,6 +31,7 @@ from workers.agent.exchange import (
     NextRequest,
     Step,
 )
+from workers.agent.hooks import hooked
 from workers.agent.kit import Kit
 from workers.node.arrival import open_shipped
 from workers.node.identity import build, home_folder, release
@@ -246,7 +247,8 @@ def _tool_set(brief: Brief, context: ToolContext, uplink: Uplink) -> ToolSet:
         hold(tool, context, context.output_chars, lean=tool in core)
         for tool in select_tools(brief.role, brief.grants, offers, lean=brief.profile.lean)
     ]
-    if brief.drafts:
-        own = [_drafting(one, context.tree, uplink) for one in own]
     relayed = [HeldTool(spec, partial(uplink.relay, spec.name)) for spec in brief.relayed]
-    return ToolSet([*own, *relayed], brief.agent, context.emit)
+    tools = [hooked(one, context) for one in (*own, *relayed)]
+    if brief.drafts:
+        tools = [_drafting(one, context.tree, uplink) for one in tools]
+    return ToolSet(tools, brief.agent, context.emit)

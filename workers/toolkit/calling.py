@@ -10,7 +10,7 @@ from pydantic import JsonValue, ValidationError
 from policies.errors import GangerError
 from policies.limits import cut
 from workers.processes.threads import in_thread
-from workers.protocol.messages import Json, ToolResult
+from workers.protocol.messages import Json, ToolResult, ToolSpec
 from workers.text.decoding import well_formed
 from workers.toolkit.context import ToolContext
 from workers.toolkit.factory import Output, Tool
@@ -34,7 +34,7 @@ _ALIASES = {
 async def call_tool(tool: Tool, context: object, arguments: Json, limit: int) -> ToolResult:
     """Run `tool` with `context` as its first argument. The result's text fits in `limit`."""
     try:
-        values = dict(tool.arguments.model_validate(_forgive(tool, arguments)))
+        values = dict(tool.arguments.model_validate(forgiven(tool.spec, arguments)))
     except ValidationError as invalid:
         return refusal(cut(_explain(tool, invalid), limit))
     if isinstance(context, ToolContext):
@@ -64,8 +64,8 @@ def refusal(text: str) -> ToolResult:
     return ToolResult(ok=False, text=well_formed(text))
 
 
-def _forgive(tool: Tool, arguments: Json) -> dict[str, Any]:
-    fields = tool.arguments.model_fields
+def forgiven(spec: ToolSpec, arguments: Json) -> dict[str, Any]:
+    fields: Any = spec.parameters.get("properties", {})
     values: dict[str, Any] = {name: one for name, one in arguments.items() if one is not None}
     for wrapper in ("arguments", "parameters", "input"):
         if set(values) == {wrapper} and wrapper not in fields and isinstance(values[wrapper], dict):
@@ -74,9 +74,8 @@ def _forgive(tool: Tool, arguments: Json) -> dict[str, Any]:
         for alias in _ALIASES.get(name, ()):
             if name not in values and alias in values and alias not in fields:
                 values[name] = values.pop(alias)
-    properties: Any = tool.spec.parameters["properties"]
     for name, value in values.items():
-        if isinstance(value, str) and properties.get(name, {}).get("type") in ("array", "object"):
+        if isinstance(value, str) and fields.get(name, {}).get("type") in ("array", "object"):
             with contextlib.suppress(ValueError):
                 values[name] = json.loads(value)
     return values

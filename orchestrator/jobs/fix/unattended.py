@@ -1,6 +1,5 @@
 """Lasting with nobody there: staying awake, waiting for the server, and telling the user."""
 
-import asyncio
 import contextlib
 import os
 import shutil
@@ -13,6 +12,7 @@ from orchestrator.jobs.fix.outcome import FixResult
 from orchestrator.jobs.fix.report import markdown
 from orchestrator.journal.events import ModelReplied
 from workers.processes.children import running_child
+from workers.processes.user_commands import run_user_command
 from workers.protocol.events import Event
 
 FIRST_CONTACT_SECONDS = 30
@@ -48,17 +48,16 @@ async def notify(command: str, workspace: Path, result: FixResult) -> None:
         "GANGER_BRANCH": result.branch or "",
         "GANGER_REPORT": result.report_file or "",
     }
-    options = {"stdin": PIPE, "stdout": _STDERR, "cwd": workspace, "env": os.environ | facts}
-    try:
-        async with running_child("/bin/sh", "-c", command, **options) as child:
-            await asyncio.wait_for(child.communicate(markdown(result).encode()), NOTIFY_SECONDS)
-    except TimeoutError:
-        print_error(f"The notify command was stopped after {NOTIFY_SECONDS} s.")
-    except (OSError, ValueError) as error:
-        print_error(f"The notify command did not start: {error}")
-    else:
-        if child.returncode:
-            print_error(f"The notify command exited with {child.returncode}.")
+    ran = await run_user_command(
+        command,
+        markdown(result),
+        cwd=workspace,
+        env=os.environ | facts,
+        timeout=NOTIFY_SECONDS,
+        stdout=_STDERR,
+    )
+    if ran.problem:
+        print_error(f"The notify command {ran.problem}. {ran.errors}".strip())
 
 
 def _inhibitor() -> list[str] | None:
