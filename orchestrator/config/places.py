@@ -29,3 +29,18 @@ def find_workspace(named: Path | str | None) -> Path:
     except FileNotFoundError:
         raise UsageError("The current folder no longer exists.") from None
     return next((one for one in (here, *here.parents) if os.path.exists(one / ".git")), here)
+
+
+def in_any_case(folder: Path, relative: str) -> Path:
+    for part in relative.split("/"):
+        if not os.path.exists(folder / part):
+            part = next((name for name in listing(folder) if name.lower() == part), part)
+        folder /= part
+    return folder
+
+
+def listing(folder: Path) -> list[str]:
+    try:
+        return sorted(os.listdir(folder), key=lambda name: (name.lower(), name))
+    except OSError:
+        return []

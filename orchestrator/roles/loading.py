@@ -1,11 +1,10 @@
 """Finding role files. One that cannot be used is reported and skipped, and costs no run."""
 
-import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.config.places import user_config_file
+from orchestrator.config.places import in_any_case, listing, user_config_file
 from orchestrator.config.settings import Settings
 from policies.errors import GangerError, UsageError
 from policies.paths import contain
@@ -62,11 +61,11 @@ def load_roles(
 def _role_files(settings: Settings, notices: list[str]) -> Iterator[_Found]:
     """In order of precedence. Only a trusted project's role takes the place of the user's."""
     own = [(user_config_file().with_name("agents"), False)]
-    project = [(_in_any_case(settings.workspace, one), True) for one in PROJECT_FOLDERS]
+    project = [(in_any_case(settings.workspace, one), True) for one in PROJECT_FOLDERS]
     for folder, in_project in project + own if settings.trust else own + project:
         names = [
             name
-            for name in _listing(folder)
+            for name in listing(folder)
             if name.lower().endswith(".md") and name.lower() != "readme.md" and name[0] != "."
         ]
         if len(names) > MAX_ROLE_FILES:
@@ -74,18 +73,3 @@ def _role_files(settings: Settings, notices: list[str]) -> Iterator[_Found]:
         for path in (folder / name for name in names[:MAX_ROLE_FILES]):
             shown = path.relative_to(settings.workspace) if in_project else path
             yield _Found(path, str(shown), in_project)
-
-
-def _in_any_case(folder: Path, relative: str) -> Path:
-    for part in relative.split("/"):
-        if not os.path.exists(folder / part):
-            part = next((name for name in _listing(folder) if name.lower() == part), part)
-        folder /= part
-    return folder
-
-
-def _listing(folder: Path) -> list[str]:
-    try:
-        return sorted(os.listdir(folder), key=lambda name: (name.lower(), name))
-    except OSError:
-        return []

@@ -14,10 +14,11 @@ from orchestrator.toolkit.context import (
     runs_in_supervisor,
     tools_of,
 )
+from orchestrator.toolkit.skills import Skills
 from policies.capabilities import Grants
 from policies.limits import output_chars
 from policies.options.mcp import TOOL_PREFIX, covers
-from policies.roles import SUB_AGENT_ROLES, Role
+from policies.roles import SUB_AGENT_ROLES, WORKER, Role
 from workers.agent.exchange import Brief
 from workers.toolkit.toolset import HeldTool, hold
 
@@ -32,6 +33,9 @@ async def lend(run: Run, brief: Brief) -> AsyncIterator[Loan]:
     here = {one.name for one in tools_of(role, brief.grants, lean=lean) if runs_in_supervisor(one)}
     async with contextlib.aclosing(context.files):
         tools = hold_tools(context, role, lean=lean, only=here) + await guest_tools(context, role)
+        # Under review, the workspace's skills are somebody's change.
+        if role.name == WORKER.name and not _is_review(run):
+            tools += run.service(Skills).held(brief.profile.window, context.files.output_chars)
         yield Loan(tools, partial(run.meanings.compare, context.files))
 
 
@@ -62,8 +66,11 @@ def _servers(run: Run) -> "Servers":
     from orchestrator.mcp_client.servers import Servers
 
     # Under review, the workspace holds somebody's change, which is not what the user trusted.
-    reviewing = (record := run.journal.get(run.id)) and record.kind == "review"
-    return Servers(run.settings, run.emit, trusted=run.settings.trust and not reviewing)
+    return Servers(run.settings, run.emit, trusted=run.settings.trust and not _is_review(run))
+
+
+def _is_review(run: Run) -> bool:
+    return (record := run.journal.get(run.id)) is not None and record.kind == "review"
 
 
 def _reaches(own: OwnTool, role: Role, grants: Grants) -> bool:
