@@ -72,6 +72,12 @@ class Approvals:
 
     async def _answer(self) -> str:
         session: PromptSession[str] = PromptSession("Allow? [o]nce, [a]lways, [n]o: ")
+
+        def set_aside_what_came_before(_: object) -> None:
+            session.app.after_render -= set_aside_what_came_before
+            self._screen.keyboard.drain()
+
+        session.app.after_render += set_aside_what_came_before
         while True:
             try:
                 typed = (await session.prompt_async(handle_sigint=False)).strip().lower()

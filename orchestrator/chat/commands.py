@@ -2,15 +2,50 @@
 
 from collections.abc import Awaitable, Callable
 
+from orchestrator.chat.errands import JobFlags, run_job
 from orchestrator.chat.screen import Screen
 from orchestrator.conversation.supervisor import Supervisor
 from orchestrator.tools.read.checklist import checklist_text
 from policies.capabilities import parse_grants
+from policies.errors import UsageError
 from policies.roles import SUPERVISOR
 from workers.editing.editor import Editor
 from workers.editing.history import unified_diff
 from workers.processes.threads import in_thread
 from workers.protocol.messages import Message
+
+
+async def explore(supervisor: Supervisor, screen: Screen, questions: str) -> None:
+    """Answer questions about the code, one to a line, in parallel."""
+    from orchestrator.jobs.explore.job import Explore
+
+    if not questions:
+        raise UsageError("Ask something, such as: /explore Where are retries counted?")
+    job = Explore(questions=tuple(filter(str.strip, questions.splitlines())))
+    await run_job(supervisor, screen, job, f"/explore {questions}")
+
+
+async def fix(supervisor: Supervisor, screen: Screen, goal: str) -> None:
+    """Make the checks pass, or meet the goal given, on a branch of its own."""
+    from orchestrator.jobs.fix.job import Fix
+
+    await run_job(supervisor, screen, Fix(goal=goal), f"/fix {goal}".strip())
+
+
+async def review(supervisor: Supervisor, screen: Screen, base: str) -> None:
+    """Review the uncommitted changes, or those since the git ref given."""
+    from orchestrator.jobs.review.input.selection import Selection
+    from orchestrator.jobs.review.job import Review
+
+    root = supervisor.context.files.root
+    selection = Selection(root, screen.note, base=base or None, follows_ci=False)
+    job = Review(change=await in_thread(selection.find))
+    await run_job(supervisor, screen, job, f"/review {base}".strip())
+
+
+async def clear(supervisor: Supervisor, _screen: Screen, _: str) -> None:
+    """Forget the conversation. Edits, grants and the checklist stay."""
+    supervisor.clear()
 
 
 async def compact(supervisor: Supervisor, screen: Screen, _: str) -> None:
@@ -58,6 +93,7 @@ async def model(supervisor: Supervisor, screen: Screen, name: str) -> None:
     """Show the model, or switch to the one named."""
     if name:
         await supervisor.run.gate.switch(name)
+        supervisor.run.service(JobFlags).values["model"] = name
         await supervisor.equip()
     profile = await supervisor.run.gate.profile(SUPERVISOR)
     screen.note(f"{profile.name}, with a window of {profile.window:,} tokens", "")
@@ -79,10 +115,25 @@ async def help(_supervisor: Supervisor, screen: Screen, _: str) -> None:
     for name, command in COMMANDS.items():
         screen.note(f"{name:<9} {command.__doc__}", "")
     screen.note("Alt-Enter or a final \\ starts a new line, and @ completes a file's name.")
-    screen.note("Ctrl-C stops a turn. Ctrl-D or /exit leaves.")
+    screen.note("!COMMAND runs your own command, and tells the model its output.")
+    screen.note("During a turn, Enter queues a message and Esc stops. Ctrl-D or /exit leaves.")
 
 
 COMMANDS: dict[str, Callable[[Supervisor, Screen, str], Awaitable[None]]] = {
     f"/{command.__name__}": command
-    for command in (compact, tasks, diff, undo, tools, allow, model, cost, help)
+    for command in (
+        explore,
+        fix,
+        review,
+        clear,
+        compact,
+        tasks,
+        diff,
+        undo,
+        tools,
+        allow,
+        model,
+        cost,
+        help,
+    )
 }

@@ -11,10 +11,12 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 from orchestrator.chat.approvals import Approvals
 from orchestrator.chat.commands import COMMANDS
+from orchestrator.chat.errands import run_command
+from orchestrator.chat.keyboard import Keyboard
 from orchestrator.chat.prompt import Prompt
 from orchestrator.chat.screen import Screen
 from orchestrator.conversation.supervisor import Supervisor
-from orchestrator.current_run import Run
+from orchestrator.current_run import SIGNAL_STOPS, Run
 from orchestrator.jobs.tasks import checked_task
 from policies.capabilities import Grants
 from policies.errors import GangerError, did_you_mean
@@ -33,13 +35,16 @@ _DIFF_LINES = 60
 class Dialogue:
     def __init__(self, run: Run, by_flag: Grants) -> None:
         self._run = run
-        self._screen = Screen()
+        self._keyboard = Keyboard(self._interrupt)
+        self._screen = Screen(self._keyboard)
         self._supervisor = supervisor = run.service(Supervisor)
         supervisor.attended = True
         supervisor.on_text = self._screen.stream
         supervisor.guard = Approvals(supervisor, self._screen, by_flag, self._interrupt).guard
+        supervisor.interjections = self._interjections
+        self._prompt = Prompt(supervisor.context.files, [*COMMANDS, _LEAVE[0]], self._status)
         self._work: asyncio.Task[None] | None = None
-        self._model = ""
+        self._model, self._is_open = "", False
         self._last_shown = self._newest_change()
 
     async def hold(self) -> None:
@@ -47,15 +52,14 @@ class Dialogue:
         run.listeners += [screen.hear, self._show_changes]
         with screen.working():
             await self._supervisor.open()
+        self._is_open = True
         screen.note(f"ganger in {run.workspace}, run {run.id}. /help lists the commands.")
         self._recap()
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, self._interrupt)
-        prompt = Prompt(self._supervisor.context.files, [*COMMANDS, _LEAVE[0]], self._status)
         while True:
             self._model = (await run.gate.profile(SUPERVISOR)).name
             try:
-                with patch_stdout(raw=True):
-                    text = await prompt.read()
+                text = await self._next_message()
             except EOFError:
                 return
             if text in _LEAVE:
@@ -63,12 +67,35 @@ class Dialogue:
             if text:
                 await self._interruptibly(self._handle(text))
 
+    async def _next_message(self) -> str:
+        keyboard = self._keyboard
+        if keyboard.queued:
+            self._screen.note(f"› {keyboard.queued[0]}", "")
+            return keyboard.queued.pop(0)
+        draft, keyboard.draft = keyboard.draft, ""
+        with patch_stdout(raw=True):
+            return await self._prompt.read(draft)
+
+    def _interjections(self) -> list[str]:
+        """A command, or a message that may not fit, waits for the end of the turn."""
+        queued, limit = self._keyboard.queued, self._supervisor.context.files.output_chars
+        said = [t for t in queued if not (t[0] == "!" or _COMMAND.fullmatch(t)) and len(t) < limit]
+        for text in said:
+            queued.remove(text)
+            self._screen.note(f"› {text}", "")
+        return list(map(self._prompt.as_meant, said))
+
     async def _handle(self, text: str) -> None:
         command = _COMMAND.fullmatch(text)
-        if command is None:
-            self._screen.outcome(await self._supervisor.turn(checked_task(text, "message")))
+        if text.startswith("!"):
+            await run_command(self._supervisor, self._screen, text[1:].strip())
+        elif command is None:
+            message = checked_task(self._prompt.as_meant(text), "message")
+            self._screen.outcome(await self._supervisor.turn(message))
         elif command[1] in COMMANDS:
-            await COMMANDS[command[1]](self._supervisor, self._screen, command[2] or "")
+            await COMMANDS[command[1]](
+                self._supervisor, self._screen, self._prompt.as_meant(command[2] or "")
+            )
         else:
             hint = did_you_mean(command[1], COMMANDS)
             self._screen.note(f"There is no command {command[1]}.{hint}", "yellow")
@@ -85,14 +112,17 @@ class Dialogue:
                 if this is not None and this.cancelling():
                     raise
                 await delegations.abort(spare=earlier)
+                self._keyboard.take_back()
                 self._screen.note("Stopped.", "yellow")
             except BudgetError:
                 raise
-            except GangerError as error:
+            except (GangerError, OSError) as error:
                 self._screen.note(str(error), "red")
 
     def _interrupt(self) -> None:
-        if self._work is not None and not self._work.cancelling():
+        if not self._is_open:
+            self._run.abort(SIGNAL_STOPS[signal.SIGINT])
+        elif self._work is not None and not self._work.cancelling():
             self._work.cancel()
 
     def _recap(self) -> None:

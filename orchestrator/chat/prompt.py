@@ -35,14 +35,17 @@ class Prompt:
             refresh_interval=1,
         )
 
-    async def read(self) -> str:
+    async def read(self, draft: str) -> str:
         """The next message. Ctrl-C gives an empty one, and Ctrl-D raises `EOFError`."""
         self._completer.forget()
         try:
-            text = await self._session.prompt_async(handle_sigint=False)
+            text = await self._session.prompt_async(default=draft, handle_sigint=False)
         except KeyboardInterrupt:
             return ""
-        return _MENTION.sub(lambda found: _as_path(found, self._root), text.strip())
+        return text.strip()
+
+    def as_meant(self, text: str) -> str:
+        return _MENTION.sub(lambda found: _as_path(found, self._root), text)
 
 
 def _as_path(mention: re.Match[str], root: Path) -> str:

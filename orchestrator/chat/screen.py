@@ -1,5 +1,6 @@
 """What the user sees of a turn: the answer as it streams, the agents at work, and each change."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from rich.markdown import Markdown
 from rich.segment import SegmentLines
 from rich.text import Text
 
+from orchestrator.chat.keyboard import Keyboard
 from orchestrator.displays.answers import print_citations
 from orchestrator.displays.live_tree import AgentTree, line_beside_tree
 from orchestrator.displays.safe_text import one_line, printable
@@ -22,10 +24,16 @@ from workers.protocol.reports import Outcome
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 _STREAMED_CHARS = 20_000
+_TYPED_LINES = 8
+_RUN_COMMANDS = frozenset({"run_command", "run_until_success", "verify"})
+_TALLY = re.compile(
+    r"\b\d+ (failed|passed|failing|passing|errors?|problems?)\b|^(OK|FAILED|FAIL|ok)\b"
+)
 
 
 class Screen:
-    def __init__(self) -> None:
+    def __init__(self, keyboard: Keyboard) -> None:
+        self.keyboard = keyboard
         self.console = Console(markup=False, highlight=False, emoji=False)
         self._tree = AgentTree()
         self._streamed = ""
@@ -39,7 +47,8 @@ class Screen:
         )
         try:
             self._live.start()
-            yield
+            with self.keyboard.listening():
+                yield
         finally:
             self._live.stop()
             self._live, self._streamed = None, ""
@@ -50,7 +59,8 @@ class Screen:
         if live is not None:
             live.stop()
         try:
-            yield
+            with self.keyboard.paused():
+                yield
         finally:
             if live is not None and live is self._live:
                 live.start()
@@ -72,9 +82,16 @@ class Screen:
         elif line := line_beside_tree(event):
             self.console.print(line)
 
+    def hear_of_job(self, event: Event) -> None:
+        """Its messages are not the conversation's."""
+        if not isinstance(event, MessageAdded):
+            self.hear(event)
+
     def message(self, message: Message) -> None:
         if message.role == "assistant" and message.text.strip():
             self.console.print(_markdown(message.text))
+        elif message.answers and message.answers.name in _RUN_COMMANDS:
+            self.note(f"  {_verdict_of(message.text)}", "dim" if message.ok else "yellow")
         elif message.role == "tool" and not message.ok:
             self.note(f"  {one_line(message.text, 160)}", "yellow")
 
@@ -96,12 +113,29 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         tree = console.render_lines(self._tree, options.update(height=None), pad=False)
+        tree += console.render_lines(self._typed(), options.update(height=None), pad=False)[
+            -_TYPED_LINES:
+        ]
         if self._streamed.strip():
             answer = _markdown(self._streamed[-_STREAMED_CHARS:])
             lines = console.render_lines(answer, options.update(height=None), pad=False)
             # A live region taller than the terminal cannot be redrawn, so it shows the end.
             yield SegmentLines(lines[-max(1, console.height - len(tree) - 2) :], new_lines=True)
         yield SegmentLines(tree, new_lines=True)
+
+    def _typed(self) -> Text:
+        queued = [Text(f"queued: {one_line(one, 200)}", "dim") for one in self.keyboard.queued]
+        draft = self.keyboard.draft[-_STREAMED_CHARS:]
+        hint = Text("» Type to steer it. Esc stops.", "dim")
+        return Text("\n").join([*queued, Text(f"» {printable(draft)}") if draft else hint])
+
+
+def _verdict_of(output: str) -> str:
+    """The last line that counts tests or errors, and how the command ended."""
+    lines = output.strip().splitlines()[::-1] or [""]
+    tally = next((line.strip(" =") for line in lines if _TALLY.search(line)), "")
+    ending = next((line for line in lines if line.startswith("[")), "" if tally else lines[-1])
+    return one_line(f"{tally} {ending}".strip(), 200)
 
 
 def _markdown(text: str) -> Markdown:

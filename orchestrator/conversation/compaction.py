@@ -77,6 +77,22 @@ class Conversation(Transcript):
         """Summarise all but the last exchange, because the user says so."""
         return await self._compact(tools, self._fixed_tokens(tools), insist=True)
 
+    def clear(self, tools: Sequence[ToolSpec]) -> None:
+        before, count = self.tokens(tools), len(self.messages) - 1
+        self.messages, self.summary, self.request = self.messages[:1], "", ""
+        self._grown_since_summary = None
+        self._emit(
+            Compacted(
+                summarised=count,
+                shed=0,
+                tokens_before=before,
+                tokens_after=self.tokens(tools),
+                summary="",
+                messages=(*self.messages,),
+                cleared=True,
+            )
+        )
+
     async def _compact(self, tools: Sequence[ToolSpec], threshold: int, *, insist: bool) -> bool:
         fixed, before = self._fixed_tokens(tools), self.tokens(tools)
         span = max(0, threshold - fixed)

@@ -33,8 +33,11 @@ def restore(conversation: Conversation, sight: Sight, run: Run) -> None:
         added = MessageAdded.model_validate_json(stored.body)
         if added.agent == SUPERVISOR_ID:
             conversation.messages.append(added.message)
-    for started in run.journal.events(run.id, TurnStarted):
-        conversation.request = started.request
+    for event in run.journal.events(run.id, TurnStarted, Compacted):
+        if isinstance(event, TurnStarted):
+            conversation.request = event.request
+        elif isinstance(event, Compacted) and event.cleared:
+            conversation.request = ""
     for finished in run.journal.events(run.id, ToolFinished):
         if finished.agent == SUPERVISOR_ID:
             sight.add(finished.seen)

@@ -14,12 +14,14 @@ from orchestrator.journal.events import TurnFinished, TurnStarted
 from orchestrator.models.gate import SUMMARISER
 from orchestrator.toolkit.context import hold_tools, open_context
 from orchestrator.toolkit.lending import guest_tools
+from orchestrator.toolkit.skills import Skills
 from orchestrator.tools.read.checklist import checklist_text
-from policies.capabilities import Capability, Grants
+from policies.capabilities import GRANTABLE, Capability, Grants
 from policies.limits import cut, output_chars
 from policies.roles import ROAMING_SUPERVISOR, SUPERVISOR
 from workers.agent.citations import check_citations
 from workers.agent.coaching import Coach, offered_paths
+from workers.agent.hooks import hooked
 from workers.agent.loop import Guide, Loop
 from workers.agent.transcript import Transcript
 from workers.editing.editor import Editor
@@ -47,6 +49,8 @@ class Supervisor(Guide):
         """Whether a person is there, who can go on talking while sub-agents work."""
         self.on_text: Callable[[str], None] | None = None
         self.guard: Callable[[HeldTool], HeldTool] = lambda tool: tool
+        self.interjections: Callable[[], list[str]] = list
+        """What the user has said since the last step."""
         self._coach = Coach(ModelProfile())
         self._brief = WorkspaceBrief(self.context) if run.settings.chat.brief else None
         self._warming: asyncio.TimerHandle | None = None
@@ -72,10 +76,15 @@ class Supervisor(Guide):
             for tool in hold_tools(self.context, role, lean=profile.lean)
         ]
         held += await guest_tools(self.context, role)
-        self.tools = ToolSet(map(self.guard, held), SUPERVISOR_ID, self.run.emit)
+        files = self.context.files
+        held += self.run.service(Skills).held(profile.window, files.output_chars)
+        guarded = (hooked(self.guard(tool), files) for tool in held)
+        self.tools = ToolSet(guarded, SUPERVISOR_ID, self.run.emit)
         advice = habits(self.tools.held) if self._brief else ""
         if self.run.settings.tool_mode != "text":
             advice = f"{advice} {self._coach.how_to_delegate}".strip()
+        if self.attended and (off := ", ".join(sorted(GRANTABLE - files.grants))):
+            advice = f"{advice} Off until the user types /allow NAME, so ask for it: {off}.".strip()
         system = Message(role="system", text=f"{SUPERVISOR.instructions} {advice}".strip())
         if self.conversation.messages:
             self.conversation.messages[0] = system
@@ -89,6 +98,10 @@ class Supervisor(Guide):
             await self.context.files.aclose()
             self.context.files.grants |= grants
         await self.equip()
+
+    def clear(self) -> None:
+        self.conversation.clear(self.tools.specs)
+        self._brief = self._brief and WorkspaceBrief(self.context)
 
     async def turn(self, request: str) -> Outcome:
         self.conversation.check_fits(request, self.tools.specs)
@@ -116,6 +129,9 @@ class Supervisor(Guide):
         if (now.guided, now.native_tools) != (then.guided, then.native_tools):
             await self.equip()
         self._deliver_reports()
+        for text in self.interjections():
+            self.conversation.request += f"\n\n{text}"
+            self.conversation.add(Message(role="user", text=text))
         # The embedded model needs every core while it writes.
         if self._warming is None and not (self.run.settings.model or "").startswith("embedded"):
             loop = asyncio.get_running_loop()

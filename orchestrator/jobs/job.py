@@ -42,6 +42,10 @@ class Job(Frozen):
     async def conclude(self, run: "Run", result: Result) -> None:
         """Act on the final result, once it is recorded."""
 
+    def as_text(self, result: Result) -> str:
+        """The result for a model to read."""
+        return result.answer
+
     def present(self, result: Result) -> None:
         """Print the result for a person."""
         from orchestrator.displays.answers import print_answer

@@ -94,8 +94,12 @@ class Compacted(Event):
     summary: str
     messages: tuple[Message, ...]
     """The whole conversation afterwards, from which a resume starts."""
+    cleared: bool = False
+    """Whether the user had it forgotten, with no summary."""
 
     def line(self) -> str:
+        if self.cleared:
+            return "The conversation is cleared."
         return (
             f"Compacted {self.summarised + self.shed} messages: "
             f"{self.tokens_before:,} → {self.tokens_after:,} tokens"

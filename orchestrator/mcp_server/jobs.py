@@ -11,12 +11,9 @@ from orchestrator.jobs.delegate import Delegate
 from orchestrator.jobs.execution import execute, open_run
 from orchestrator.jobs.explore.job import Explore
 from orchestrator.jobs.fix.job import Fix
-from orchestrator.jobs.fix.outcome import FixResult
-from orchestrator.jobs.fix.report import markdown
 from orchestrator.jobs.job import Job
-from orchestrator.jobs.review.formats.writing import render
 from orchestrator.jobs.review.input.selection import Selection
-from orchestrator.jobs.review.job import Review, ReviewResult
+from orchestrator.jobs.review.job import Review
 from orchestrator.journal.events import AgentFinished, AgentQueued
 from orchestrator.journal.result import Result
 from orchestrator.mcp_server.tickets import Ticket
@@ -25,7 +22,6 @@ from policies.limits import MAX_CALLS_PER_REPLY
 from policies.options.review import Gate
 from workers.processes.threads import in_thread
 from workers.protocol.events import Emit, Event, Notice
-from workers.protocol.reports import doubts_about
 from workers.toolkit.factory import Output, ToolError, tool
 
 if TYPE_CHECKING:
@@ -87,12 +83,7 @@ async def explore(
     """Answer questions about the code, in parallel, with checked citations."""
     job = Explore(questions=tuple(questions), continues=continues)
     result = await call.perform(job, {}, background=background)
-    doubts = doubts_about([cited for agent in result.agents for cited in agent.citations])
-    answers = [
-        "\n".join([f"Q: {one.task}", *(f"Warning: it {flag}." for flag in one.flags), one.report])
-        for one in result.agents
-    ]
-    return _output(result, "\n\n".join(answers + doubts))
+    return _output(result, job.as_text(result))
 
 
 @tool(Capability.READ, concurrent=True)
@@ -124,8 +115,7 @@ async def review(
     )
     job = Review(change=await in_thread(selection.find))
     result = await call.perform(job, {"review": own}, background=background)
-    assert isinstance(result, ReviewResult)
-    return _output(result, render(result, "terminal"))
+    return _output(result, job.as_text(result))
 
 
 @tool(Capability.READ, effect="destroys", concurrent=True)
@@ -165,8 +155,7 @@ async def fix(
         apply=apply,
     )
     result = await call.perform(job, own, background=background)
-    assert isinstance(result, FixResult)
-    return _output(result, markdown(result))
+    return _output(result, job.as_text(result))
 
 
 def _output(result: Result, text: str) -> Output:

@@ -20,7 +20,7 @@ from policies.limits import cut, output_chars
 from policies.roles import EXPLORER, SUPERVISOR
 from workers.agent.routines import Converse
 from workers.protocol.events import Notice
-from workers.protocol.reports import Report
+from workers.protocol.reports import Report, doubts_about
 
 MAX_SPLIT = 16
 _FINDINGS_CHARS = 3_000
@@ -64,6 +64,16 @@ class Explore(Job):
             await _divide_and_merge(run, questions[0], self.split, found)
         else:
             await _send(run, [Part(question=one, ground=()) for one in questions], found)
+
+    def as_text(self, result: Result) -> str:
+        doubts = doubts_about([cited for agent in result.agents for cited in agent.citations])
+        answers = [
+            "\n".join(
+                [f"Q: {one.task}", *(f"Warning: it {flag}." for flag in one.flags), one.report]
+            )
+            for one in result.agents
+        ]
+        return "\n\n".join(answers + doubts)
 
     def result(self, run: Run, base: Result) -> Result:
         # After a resume, a question's latest explorer is the one that counts.

@@ -18,7 +18,7 @@ from orchestrator.jobs.fix.hopeless import refuse_hopeless, refuse_unmatched, un
 from orchestrator.jobs.fix.offering import check_offer, fetch_issue, offer
 from orchestrator.jobs.fix.outcome import FixResult, describe
 from orchestrator.jobs.fix.referee import caches_of, fix_grants
-from orchestrator.jobs.fix.report import print_report, save_report
+from orchestrator.jobs.fix.report import markdown, print_report, save_report
 from orchestrator.jobs.fix.rounds import Rounds
 from orchestrator.jobs.fix.state import Trunk
 from orchestrator.jobs.fix.task_list import TaskList
@@ -175,6 +175,10 @@ class Fix(CheckingJob):
                 discard_snapshot(start.snapshot)
         if run.settings.fix.notify:
             await notify(run.settings.fix.notify, run.workspace, result)
+
+    def as_text(self, result: Result) -> str:
+        assert isinstance(result, FixResult)
+        return markdown(result)
 
     def present(self, result: Result) -> None:
         assert isinstance(result, FixResult)

@@ -213,6 +213,10 @@ class Review(Job):
                 f"Cannot write {error.filename}: {error.strerror}. See: ganger show"
             ) from None
 
+    def as_text(self, result: Result) -> str:
+        assert isinstance(result, ReviewResult)
+        return render(result, "terminal")
+
     def present(self, result: Result) -> None:
         assert isinstance(result, ReviewResult)
         if result.forced_exit != UsageError.exit_code:

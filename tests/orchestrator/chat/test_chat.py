@@ -1,12 +1,13 @@
 """The chat, through a real pseudo-terminal."""
 
 import signal
+import threading
 
 from tests.support.conversing import assert_valid_history, is_summary_request
 from tests.support.model_server import calls, calls_all, hangs, says
 from tests.support.terminal import Terminal
 
-CTRL_C, CTRL_D, ALT_ENTER, UP, TAB = "\x03", "\x04", "\x1b\r", "\x1b[A", "\t"
+CTRL_C, CTRL_D, ALT_ENTER, UP, TAB, ESC = "\x03", "\x04", "\x1b\r", "\x1b[A", "\t", "\x1b"
 
 
 def test_typing_editing_and_commands(server, shop):
@@ -112,3 +113,67 @@ def test_ctrl_c_stops_the_turn_and_resume_survives_a_sigkill(server, shop):
 
     assert_valid_history(server.requests[-1].messages)
     assert "Answer to Hello." in server.requests[-1].text
+
+
+def test_what_is_typed_ahead_steers_the_turn_and_answers_no_question(server, shop, monkeypatch):
+    monkeypatch.setenv("GANGER_ALLOW", "write,shell")
+    typed = threading.Event()
+
+    def script(asked):
+        if asked.step == 0:
+            typed.wait(90)
+            return calls(
+                "run_command", command="touch made; echo '== 3 failed =='; echo bye; false"
+            )
+        return hangs() if asked.last == "Wait" else says(f"Heard {asked.last}.")
+
+    server.script(script)
+    with Terminal("chat") as chat:
+        chat.say("Go")
+        chat.wait(lambda: server.requests)
+        chat.process.send("yes\rand thex\x7fn")
+        chat.wait(lambda: "queued: yes" in chat.text and "» and then" in chat.text)
+        typed.set()
+        chat.wait(lambda: chat.text.endswith("[n]o:"))
+        assert not (shop / "made").exists()
+        chat.process.send("o\r")
+        chat.wait_for("Heard yes.")
+        assert "3 failed [exit 1" in chat.text
+        assert "/allow NAME" in server.requests[0].system
+
+        chat.wait_for("› and then")
+        chat.process.send("\x15")
+        chat.say("Wait")
+        chat.wait(lambda: len(server.requests) == 3)
+        chat.process.send("/cost\r")
+        chat.wait_for("queued: /cost")
+        chat.process.send(ESC)
+        chat.wait(lambda: "Stopped." in chat.text and "› /cost" in chat.text)
+        chat.wait(lambda: server.open_streams == 0)
+
+
+def test_jobs_and_commands_join_the_conversation_until_it_is_cleared(server, shop):
+    server.script(lambda asked: says("Noted." if asked.from_supervisor else "No problem found."))
+    with Terminal("chat") as chat:
+        for typed, shown in [
+            ("!echo 'TAX = RATE' > shop/cart.py; echo $((6 * 7))", "Exit 0"),
+            ("/explore Where is reserve defined?", "shop/stock.py:1"),
+            ("/review", "RATE"),
+            ("/fix", "No check was found"),
+            ("So?", "Noted."),
+        ]:
+            chat.say(typed)
+            chat.wait(lambda typed=typed, shown=shown: shown in chat.text.partition(typed)[2])
+        told = server.requests[-1].text
+        assert all(one in told for one in ("Exit 0\n42", "shop/stock.py:1", "I ran `/review`"))
+        chat.say("/clear")
+        chat.wait_for("The conversation is cleared.")
+        chat.wait_for_prompt()
+        run = chat.text.partition(", run ")[2][:8]
+        chat.process.send(CTRL_D)
+        assert chat.exit_code() == 0
+    with Terminal("resume", run) as chat:
+        chat.say("Again")
+        chat.wait_for("Noted.")
+        assert "cut off" not in chat.text
+    assert [one["role"] for one in server.requests[-1].messages] == ["system", "user"]
