@@ -200,3 +200,12 @@ def test_flags(added, flagged):
 def test_data_that_a_test_reads_is_flagged_wherever_it_lies():
     [flag] = find_flags([Change("data/cases.csv", "1", "2")], TESTS)
     assert flag.why == "data that t.py names"
+
+
+def test_a_test_whose_marks_mention_a_fixture_is_still_a_test():
+    text = (
+        "@pytest.mark.usefixtures('db')\ndef test_a(): pass\n"
+        "@pytest.mark.parametrize('spec_fixture', [1])\ndef test_b(spec_fixture): pass\n"
+        "@pytest.fixture(scope='module')\ndef test_data(): pass\n"
+    )
+    assert list(python_tests("t.py", text)) == ["t.py::test_a", "t.py::test_b"]

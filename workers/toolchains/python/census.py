@@ -101,7 +101,7 @@ def _functions(
     for node in body:
         if isinstance(node, ast.ClassDef):
             yield from _functions(node.body, [*classes, node])
-        elif isinstance(node, Function) and "fixture" not in _decorations(node):
+        elif isinstance(node, Function) and not _is_fixture(node):
             yield node, classes
 
 
@@ -111,6 +111,13 @@ def _statements(body: list[ast.stmt]) -> list[ast.stmt]:
 
 def _decorations(node: Function | ast.ClassDef) -> str:
     return " ".join(map(ast.unparse, node.decorator_list))
+
+
+def _is_fixture(node: Function | ast.ClassDef) -> bool:
+    """By the decorator's own name, since a test's parameters may mention a fixture."""
+    return any(
+        ast.unparse(one).partition("(")[0].endswith("fixture") for one in node.decorator_list
+    )
 
 
 def _is_case(node: ast.ClassDef) -> bool:
@@ -135,7 +142,7 @@ def _marks(text: str) -> list[str]:
 
 def _outline(body: list[ast.stmt], indent: str) -> Iterator[str]:
     for node in body:
-        if isinstance(node, Function | ast.ClassDef) and "fixture" not in _decorations(node):
+        if isinstance(node, Function | ast.ClassDef) and not _is_fixture(node):
             yield from (f"{indent}@{mark}" for mark in _marks(_decorations(node)))
             if isinstance(node, ast.ClassDef):
                 yield f"{indent}class {node.name}({'unittest.TestCase' * _is_case(node)}):"
