@@ -13,8 +13,6 @@ from workers.git.inventory import MAX_SEARCHED_BYTES
 from workers.git.running import Git
 from workers.text.decoding import decode, split_lines
 
-_PLAIN = b"\t\n\r" + bytes(range(32, 127))
-
 
 class Versions:
     def __init__(
@@ -89,9 +87,6 @@ class Versions:
 
 
 def _text(data: bytes | None) -> str | None:
-    if data is not None and not data.translate(None, _PLAIN):
-        # To guess the encoding of thousands of files would take a third of a plan's time.
-        return data.decode()
     return None if data is None else decode(data)
 
 
