@@ -88,8 +88,10 @@ def _help(*command):
 def _everything():
     for package in (orchestrator, workers):
         for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            # These two are programs that other interpreters run.
-            if not found.name.endswith((".tracer", ".sandbox.keeper")):
+            # These are programs that other interpreters run.
+            if not found.name.endswith(
+                (".tracer", ".resident", ".call_probe", "_runner", ".sandbox.keeper")
+            ):
                 yield from vars(importlib.import_module(found.name)).values()
 
 

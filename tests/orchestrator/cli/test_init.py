@@ -24,7 +24,7 @@ def assert_same_keys(table, model):
         if below := table_of(model, key):
             assert_same_keys(table[key], below)
         else:
-            assert key in table or field.get_default(call_default_factory=True) == {}
+            assert key in table or field.get_default(call_default_factory=True) in ({}, ())
 
 
 def test_it_has_every_key_with_its_real_default(shop):
@@ -38,6 +38,7 @@ def test_it_has_every_key_with_its_real_default(shop):
     assert table.pop("version") == 1
     assert_same_keys(table, Config)
     assert "# [models.named.NAME]\n" in text
+    assert "# [[hooks.before_tool]]\n" in text
     (shop / "ganger.toml").write_text(uncommented(text))
     assert load_settings({"trust": True}).model_dump() == defaults.model_dump()
 
