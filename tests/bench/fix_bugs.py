@@ -6,7 +6,8 @@
 
 `library`: each row's `commit` has a bug and its parent has none. The `python` on the PATH must have
 the library's test dependencies. `fixes`: a maintainer's fix is taken back and its test is kept, in
-CLONES/NAME, which must be installed and is changed. `quixbugs`: NAMES has commas between programs.
+CLONES/NAME, which must be installed and is changed. Tests that fail with the fix too are tolerated,
+and a row may name a later commit to `start` from. `quixbugs`: NAMES has commas between programs.
 FLAGS go to `ganger fix`. A row that RESULTS has is not run again.
 """
 
@@ -60,7 +61,7 @@ def library(source, clone, scratch, history):
             if not history:
                 shutil.rmtree(project / ".git")
                 make_repository(project, {})
-            return project, lines, "PYTHONPATH=src python -m pytest"
+            return project, lines, "PYTHONPATH=src python -m pytest", ()
 
         yield row["branch"].rpartition(".")[2], prepare
 
@@ -73,11 +74,14 @@ def fixes(source, clones, scratch, history):
             git(project, "checkout", "--quiet", "--force", "--detach", row.get("start", fix))
             changed = git(project, "diff", "--name-only", f"{fix}^", fix).split("\n")
             code = [path for path in changed if language_of(path) and not is_test_file(path)]
+            [sound] = ganger("verify", "-C", project, "--check", row["test"], "--json").json[
+                "checks"
+            ]
             git(project, "checkout", f"{fix}^", "--", *code)
             right = git(project, "rev-parse", "HEAD")
             wrong = git(project, "commit-tree", git(project, "write-tree"), "-m", "The project")
             git(project, "checkout", "--quiet", "--detach", wrong)
-            return project, faulty_lines(project, right, wrong), row["test"]
+            return project, faulty_lines(project, right, wrong), row["test"], sound["failed_tests"]
 
         yield row["repo"], prepare
 
@@ -97,12 +101,13 @@ def quixbugs(names, clone, scratch, history):
             project = Path(tempfile.mkdtemp(dir=scratch), "quixbugs")
             make_repository(project, files | {path: shown(path)})
             first = next(one for one in definitions(path, shown(path)) if one.name == name)
-            return project, {path: set(range(first.first, first.last + 1))}, "python -m pytest"
+            return project, {path: set(range(first.first, first.last + 1))}, "python -m pytest", ()
 
         yield name, prepare
 
 
-def measure(project, lines, check, flags):
+def measure(project, lines, check, tolerated, flags):
+    flags = [*flags, *(f"--tolerate={test}" for test in tolerated)]
     faulty = functions_at(project, lines)
     result = ganger("fix", "-C", project, "--check", check, "--json", *flags).json
     named = [re.sub(r":\d+ ", " ", one) for one in result["suspects"]]
