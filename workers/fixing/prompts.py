@@ -12,7 +12,7 @@ from itertools import accumulate
 
 from policies.limits import CHARS_PER_TOKEN
 from workers.fixing.gaps import Gap
-from workers.fixing.replacement import Parts, current, margin_of
+from workers.fixing.replacement import Parts, comment_mark, current, margin_of
 from workers.fixing.suspects import Excerpt, abridged
 from workers.runners.results import Failure
 from workers.toolchains.python.census import parse_python
@@ -76,7 +76,7 @@ def ask_for_lines(
 ) -> Prompt:
     """The reply opens with a comment, so that code comes next, and stops at the line below."""
     fence, margin = _fence(suspect), margin_of(gap.old[0])
-    remark = "#" if suspect.path.endswith((".py", ".rb")) else "//"
+    remark = comment_mark(suspect.path)
     above = abridged("\n".join(gap.above)).split("\n")
     head = _within(above, _HEAD_CHARS)
     near = _within(above[len(head) :][::-1], _CHARS_ABOVE)[::-1]

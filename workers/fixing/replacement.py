@@ -97,7 +97,10 @@ def fill(reply: str, suspect: Excerpt, gap: Gap) -> Candidate | None:
     # A bracket alone, or a line that the gap has too, does not show where the gap starts.
     if above in bare and re.search(r"\w", above) and above not in map(str.strip, gap.old):
         lines = lines[bare.index(above) + 1 :]
-    lines = [line for line in lines if " MISSING" not in line]
+    # Its comments are its own musings. The old ones are put back below.
+    lines = [
+        line for line in lines if not line.lstrip().startswith(f"{comment_mark(suspect.path)} ")
+    ]
     lines = list(dropwhile(lambda line: not line.strip(), lines))
     if not lines:
         return None
@@ -116,6 +119,10 @@ def fill(reply: str, suspect: Excerpt, gap: Gap) -> Candidate | None:
     return None
 
 
+def comment_mark(path: str) -> str:
+    return "#" if path.endswith((".py", ".rb")) else "//"
+
+
 def keeps_header(suspect: Excerpt, candidate: Candidate) -> bool:
     """Whether all that differs lies in the body of a Python function."""
     old, new = Parts.of(suspect.text), Parts.of(candidate.function)
@@ -132,7 +139,7 @@ def _parses(path: str, function: str) -> bool:
 
 def _keeping_remarks(path: str, old: str, new: str) -> str:
     """Lines that say the same keep their old spelling, and the comments above and beside them."""
-    mark = "#" if path.endswith((".py", ".rb")) else "//"
+    mark = comment_mark(path)
     remark = re.compile(rf"""^\s*{mark}.*| +{mark} [^'"]*$""")
 
     def chunks(text: str) -> list[list[str]]:

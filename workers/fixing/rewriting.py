@@ -39,7 +39,9 @@ class Target:
     suspect: Excerpt
     alone: bool
     """Whether no other function is suspected of this failure."""
-    gap: Gap | None = None
+    gap: Gap | None
+    run_by_all: bool
+    """Whether every cause of failure runs the function."""
 
 
 @dataclass(frozen=True)
@@ -71,9 +73,13 @@ def find_targets(finder: Finder, verdict: Verdict, window: int) -> list[Target]:
         if (is_short or not gaps) and len(suspect.text) * 3 < window * CHARS_PER_TOKEN:
             gaps = [None, *gaps[:1]]
         alone = len(finder.suspects(failure)) == 1
+        run_by_all = all(any(map(suspect.holds, one.leads)) for _, one in found)
         for number, gap in enumerate(gaps):
             ranked.append(
-                (rank + number, Target(results[id(failure)], failure, suspect, alone, gap))
+                (
+                    rank + number,
+                    Target(results[id(failure)], failure, suspect, alone, gap, run_by_all),
+                )
             )
     return [target for _, target in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -179,7 +185,9 @@ class Rewriter:
         step = compare(Verdict(results=(before,)), Verdict(results=(after,)), self._protection)
         # With one function at fault, passing a few more of a test's lines is luck and no repair.
         lucky = self._target.alone and before.failed_tests
-        if step.kind == "forward" or (step.kind == "onward" and not lucky):
+        # Lines that were guessed, and mend only some of what they bear on, mostly drop behaviour.
+        in_part = self._target.gap and self._target.run_by_all and not after.passed
+        if not in_part and (step.kind == "forward" or (step.kind == "onward" and not lucky)):
             return ""
         return next((one.complaint for one in after.open_failures), "") or step.why
 

@@ -139,7 +139,8 @@ class Search:
         if step.base.suspect != best.suspect or len(step.base.kinds) >= len(best.kinds):
             return False
         old = self.originals[best.suspect.path].text.encode(errors="replace")
-        return size(old, source) < size(old, best.source)
+        edits = len(step.base.kinds) + 1
+        return (size(old, source), edits) < (size(old, best.source), len(best.kinds))
 
     async def _try(self, base: Version, edit: Edit, source: bytes) -> Version | None:
         kinds = (*base.kinds, edit.kind)

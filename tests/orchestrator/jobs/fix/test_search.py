@@ -97,11 +97,16 @@ def test_a_guided_model_writes_only_the_suspect_lines_of_a_long_function(
     wrong = right.replace("total -= rebate(total, 10)", "total = {}[total]")
     folder = project({"shop.py": wrong, "tests/test_shop.py": TESTS})
     monkeypatch.setenv("GANGER_FIX__SEARCH_SECONDS", "0")
-    replies = ("pass", "total -= 1", "total -= rebate(total, 10)\nreturn total\n\nprint(1)")
+    replies = (
+        "pass",
+        "total -= 1",
+        "total = 90",
+        "# So:\n    total -= rebate(total, 10)\nreturn total\n\nprint(1)",
+    )
     server.script(*(says(f"```python\nif member:\n    {one}\n```") for one in replies))
     assert ganger("fix", "--guidance", "guided", "--apply").code == 0
     assert (folder / "shop.py").read_text() == right
-    first, second, third = (one.task for one in server.requests)
+    first, second, third, _ = (one.task for one in server.requests)
     assert ("# MISSING\n    return total" in first, "KeyError: 100" in first) == (True, True)
     assert ("cart=[100], member=True, total=100" in first, first) == (True, second)
     assert "The last try failed: AssertionError: assert 99 == (90 * 1)" in third
