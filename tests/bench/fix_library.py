@@ -60,11 +60,8 @@ def main():
         if not result["green"]:
             sys.exit(f"{ran.err}\n{result['remaining']}")
         counts = [result["first_failures"], *(one["failures"] for one in result["history"])]
-        briefs = [one.task for one in server.requests if not one.step]
-        shown = sum(any(bad in brief for brief in briefs) for _, _, bad in BUGS)
         print(f"green in {result['rounds']} rounds and {seconds:.0f} s; failures: {counts}")
         print(result["checks"][0]["headline"])
-        print(f"faulty lines that a brief showed: {shown} of {len(BUGS)}")
         print("the branch equals the release:", not git(project, "diff", RELEASE, result["branch"]))
         print("the checkout is untouched:", status == git(project, "status", "--porcelain"))
 
