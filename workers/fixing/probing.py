@@ -51,10 +51,10 @@ class Glimpse(BaseModel):
 class Prober:
     """It runs the check anew for each look."""
 
-    is_warm = False
-
     def __init__(self, checker: Checker, result: CheckResult) -> None:
         self._checker, self._result = checker, result
+        self.at_start: dict[str, Glimpse] = {}
+        """How the given tests fail before any edit. Only a runner that stays has looked."""
 
     async def look(
         self, path: str, line: int, tests: Sequence[str], must_pass: Collection[str] = ()
@@ -78,8 +78,6 @@ class Prober:
 
 
 class _Resident(Prober):
-    is_warm = True
-
     def __init__(self, checker: Checker, result: CheckResult, folder: Path) -> None:
         super().__init__(checker, result)
         self._folder, self._seconds = folder, dict[str, float]()
@@ -100,7 +98,7 @@ class _Resident(Prober):
         )
         self._runner.add_done_callback(lambda _: self._answered.set())
         stack.push_async_callback(self._stop)
-        first = await self.look("", 0, tests)
+        first = self.at_start = await self.look("", 0, tests)
         self._seconds = {test: one.seconds for test, one in first.items() if one.seconds}
         return len(self._seconds) == len(tests) and not any(one.passed for one in first.values())
 

@@ -107,7 +107,7 @@ class Rewriter:
         samples = _LATER_VISITS[(visit - 1) % len(_LATER_VISITS)] if visit else samples
         known, tests = {current(suspect).key, *tried}, [target.failure.test]
         async with probing(self._checker, target.result, tests) as prober:
-            before = (await prober.look("", 0, tests)).get(tests[0]) if prober.is_warm else None
+            before = prober.at_start.get(target.failure.test)
             for number, sample in enumerate(samples):
                 candidate = await self._ask(sample, seed * len(samples) + number)
                 if candidate is None or candidate.key in known:

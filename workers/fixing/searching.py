@@ -79,7 +79,7 @@ class Search:
     async def find(self, seconds: float) -> Version | None:
         """The smallest change found that repairs all the tests which its function bears on."""
         deadline, best = time.monotonic() + seconds, None
-        await self._begin()
+        self._begin()
         while self._queue and time.monotonic() < deadline:
             step = heapq.heappop(self._queue)
             if step.edit is None:
@@ -93,9 +93,8 @@ class Search:
                 best, deadline = found, min(deadline, time.monotonic() + _SECONDS_FOR_A_SMALLER)
         return best
 
-    async def _begin(self) -> None:
-        tests = [one.test for one in self._causes]
-        first = await self._prober.look("", 0, tests) if self._prober.is_warm else {}
+    def _begin(self) -> None:
+        first = self._prober.at_start
         leads = [lead for one in self._causes for lead in one.leads]
         suspects = [one for one, _ in self._finder.likeliest(self._causes)]
         for rank, suspect in enumerate(dict.fromkeys([*suspects, *self._finder.around(leads)])):
