@@ -1,6 +1,5 @@
 """`chat`: the supervisor, turn after turn, with a person at the terminal."""
 
-import json
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -29,9 +28,9 @@ class Chat(Job):
 
     async def perform(self, run: Run) -> None:
         from orchestrator.chat.dialogue import Dialogue
+        from orchestrator.chat.errands import JobFlags
 
-        record = run.journal.get(run.id)
-        by_flag = json.loads(record.flags).get("allow", []) if record else []
+        by_flag = run.service(JobFlags).values.get("allow", [])
         await Dialogue(run, parse_grants(by_flag)).hold()
 
     def result(self, run: Run, base: Result) -> Result:
