@@ -18,10 +18,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from orchestrator.jobs.review.by_code import examine_in
+from orchestrator.jobs.review.by_code import examine
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.local import local_diff
 from orchestrator.jobs.review.input.versions import Versions
+from orchestrator.jobs.review.planning import Plan
+from orchestrator.jobs.review.skipping import SkipRules
 from tests.support.workspace import git
 from workers.checks.protection import is_test_file
 from workers.diffs.parsing import parse_diff
@@ -52,7 +54,8 @@ def examined(folder, base, head):
     files = parse_diff(change.diff)
     start, used = time.perf_counter(), sum(os.times()[:4])
     with Versions(folder, change, files) as versions:
-        found = examine_in(folder, change, files, versions)
+        plan = Plan(files, SkipRules(versions.before, (), versions.may_have_said))
+        found = examine(change, files, versions, plan.ruled_out)
     rows = [(one.severity, f"{one.path}:{one.line} {one.title}") for one in found.observations]
     return {
         "blocks": [text for severity, text in rows if severity != "low"],

@@ -19,14 +19,14 @@ def briefs(folder, profile, planned=lambda files, parts: None, **flags):
         briefing = Briefing(
             change, versions.before, ReviewOptions(), profile, direct=profile.guided
         )
-        plan = Plan(files, SkipRules(versions.before, ()))
+        plan = Plan(files, SkipRules(versions.before, (), versions.may_have_said))
         excerpts = plan.cut(versions.after, briefing.part_chars)
         briefing.survey(files, plan.readable, excerpts)
         for excerpt in excerpts:
             briefing.digest(excerpt)
         parts = divide(excerpts, briefing.part_chars)
         planned(files, parts)
-        sources = HeadSources(folder, change, files, versions)
+        sources = HeadSources(change, files, versions)
         for part in parts:
             brief = briefing.review(part, Neighbourhood(part, sources, versions).find(), [])
             yield part, [routine for routine, _ in brief.routines]

@@ -115,14 +115,16 @@ class _Reader:
             raise self.fault("the hunk starts at line 0, and lines are counted from 1.")
         old_end, new_end, hunk = old + old_count, new + new_count, []
         self.at += 1
+        lines, count = self.lines, len(self.lines)
         while old < old_end or new < new_end:
             # Editors and mail programs strip the space from an empty line of context.
-            line = self.peek() or " "
+            line = (lines[self.at] or " ") if self.at < count else "?"
             sign = line[0]
             if sign != "\\":
                 hunk.append(Line(sign, old, new, line[1:]))
-                old, new = old + (sign != "+"), new + (sign != "-")
-            if sign not in " +-\\" or old > old_end or new > new_end or self.at >= len(self.lines):
+                old += sign != "+"
+                new += sign != "-"
+            if sign not in " +-\\" or old > old_end or new > new_end:
                 raise self.fault("the hunk ends early. Is the diff cut short, wrapped or edited?")
             self.at += 1
         self.at += self.peek().startswith("\\")

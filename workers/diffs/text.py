@@ -3,6 +3,7 @@
 import email
 import email.policy
 import re
+from itertools import pairwise
 from typing import IO
 
 from workers.diffs.model import DiffError
@@ -77,4 +78,5 @@ def decode_by_file(diff: bytes) -> str:
 
 
 def file_parts(diff: bytes) -> list[bytes]:
-    return re.split(b"(?m)^(?=%s)" % _FILE_START, diff)
+    starts = (one.start() for one in re.finditer(b"\n%s" % _FILE_START, b"\n" + diff))
+    return [diff[start:stop] for start, stop in pairwise([0, *starts, len(diff)])]

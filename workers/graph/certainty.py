@@ -2,16 +2,27 @@
 
 from workers.graph.files import File
 from workers.graph.resolving import Meaning, Resolver
+from workers.graph.sources import Sources
 from workers.graph.syntax import Binding, Import, Module
 
 
 class CertainResolver(Resolver):
+    def __init__(self, sources: Sources, parsed: dict[tuple[str, str], File]) -> None:
+        """`parsed` holds files by path and text, and is shared with other versions' resolvers."""
+        super().__init__(sources)
+        self._parsed = parsed
+
     def holder(self, meaning: Meaning) -> Meaning:
         """The module or type in which a member of this is looked for."""
         return self._holder(meaning)
 
     def member(self, owner: Meaning, name: str) -> Meaning:
         return self._member(owner, name)
+
+    def _parse(self, path: str) -> File | None:
+        if file := super()._parse(path):
+            file.root = self._parsed.setdefault((path, file.text), file).root
+        return file
 
     def _chosen(self, file: File, bindings: list[Binding]) -> Meaning:
         """A name that is bound twice may be either, unless both import the same."""

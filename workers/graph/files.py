@@ -18,8 +18,12 @@ class File:
         """Without a `syntax`, names are found and not resolved."""
         self.path, self.text, self.syntax = path, text, syntax
         self._source = text.encode(errors="replace")
-        self.root = parse(language, self._source)
+        self._language = language
         self._bindings: dict[str, list[Binding]] = {}
+
+    @cached_property
+    def root(self) -> Node:
+        return parse(self._language, self._source)
 
     @cached_property
     def definitions(self) -> list[Definition]:

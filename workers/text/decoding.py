@@ -9,8 +9,8 @@ _CODE_PAGES = """
     cp1252 iso8859-1 cp1250 iso8859-2 cp1251 koi8-r cp932 euc_jis_2004 gb18030 big5hkscs cp949
 """
 _WIDER = {"ascii": "utf-8", "iso8859-1": "cp1252"}
-# Colours and bells do not make a log binary.
-_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
+# Colours and bells do not make a log binary. Each plus would be tried as UTF-7, which is slow.
+_BLANKED = bytes.maketrans(b"\a\b\x1b+", b"    ")
 
 NAMED_ENCODING: ContextVar[str | None] = ContextVar("encoding", default=None)
 """The `encoding` setting of the run whose code is executing: what is not Unicode is in this."""
@@ -27,7 +27,7 @@ def encoding_of(data: bytes) -> Encoding | None:
 
     named = NAMED_ENCODING.get()
     guesses = chardet.detect_all(
-        data.translate(_TERMINAL_CODES),
+        data.translate(_BLANKED),
         ignore_threshold=True,
         include_encodings=f"{_UNICODE} {named or _CODE_PAGES}".split(),
         no_match_encoding=named or "utf-8",
@@ -72,7 +72,7 @@ def split_lines(text: str) -> list[str]:
     lines = text.split("\n")
     if not lines[-1]:
         lines.pop()
-    return [line.removesuffix("\r") for line in lines]
+    return [line.removesuffix("\r") for line in lines] if "\r" in text else lines
 
 
 def lines_with_ends(text: str) -> list[str]:

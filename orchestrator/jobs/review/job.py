@@ -61,6 +61,7 @@ class ReviewResult(Assessment, Result):
 class _Progress:
     """It outlives the run's services, since the reports are written after they have closed."""
 
+    files: list[FileDiff] | None = None
     ledger: Ledger | None = None
     posting: Posting | None = None
 
@@ -79,7 +80,7 @@ class Review(Job):
         return self.change.title or "a diff"
 
     def load_settings(self, flags: Mapping[str, Any]) -> Settings:
-        files = parse_diff(self.change.diff)
+        files = self._progress.files = parse_diff(self.change.diff)
         with Versions(Path(flags["workspace"]), self.change, files) as versions:
             before = {name: versions.before(name) for name in _CONFIG_FILES}
         encoded = {name: text.encode() for name, text in before.items() if text is not None}
@@ -94,9 +95,9 @@ class Review(Job):
     async def perform(self, run: Run) -> None:
         progress, options = self._progress, run.settings.review
         secrets = Capability.SECRETS in run.settings.grants
-        files = await in_thread(lambda: parse_diff(self.change.diff))
+        files = progress.files or await in_thread(lambda: parse_diff(self.change.diff))
         with Versions(run.workspace, self.change, files, secrets=secrets) as versions:
-            rules = SkipRules(versions.before, options.skip)
+            rules = SkipRules(versions.before, options.skip, versions.may_have_said)
             plan = await in_thread(lambda: Plan(files, rules, secrets=secrets, model=options.model))
             plan.unreviewed += self.change.missing
             ledger = progress.ledger = Ledger(plan, len(files), options.fail_on, options.gate)
@@ -118,9 +119,12 @@ class Review(Job):
             posting = progress.posting.around_review() if progress.posting else nullcontext()
             async with posting, AsyncExitStack() as trees:
                 if files:
-                    ledger.observe(
-                        await by_code.examine(run, self.change, files, versions), anchors
+                    found = await in_thread(
+                        lambda: by_code.examine(
+                            self.change, files, versions, plan.ruled_out, secrets=secrets
+                        )
                     )
+                    ledger.observe(found, anchors)
                     del ledger.owed[_BY_CODE]
                 prover = await self._prove(run, files, ledger, anchors, trees)
                 if options.model and plan.readable:
@@ -158,7 +162,7 @@ class Review(Job):
         ledger.pending = dict.fromkeys(excerpts)
         names = [one.qualified for excerpt in excerpts for one in excerpt.touched]
         ledger.summary.change = describe(change.heading, files, names)
-        sources = HeadSources(run.workspace, change, files, versions)
+        sources = HeadSources(change, files, versions)
         panel = Panel(run, ledger, briefing, anchors, versions, sources, change.commit)
         pushed = None
         if (earlier := ledger.earlier.memory).grounds and not options.full:

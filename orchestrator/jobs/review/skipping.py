@@ -28,14 +28,20 @@ Matcher = Callable[[str], bool]
 
 
 class SkipRules:
-    def __init__(self, before: Callable[[str], str | None], patterns: Iterable[str]) -> None:
-        self._before = before
+    def __init__(
+        self,
+        before: Callable[[str], str | None],
+        patterns: Iterable[str],
+        may_have_said: Callable[[str, str], bool] = lambda path, word: True,
+    ) -> None:
+        self._before, self._may_have_said = before, may_have_said
         self._patterns = [(one, _matcher(one + "**" * one.endswith("/"))) for one in patterns]
         self._attributes = cache(self._read_attributes)
 
     def why(self, file: FileDiff) -> str | None:
         """The rule that skips the file, if any. Source renamed to such a name is still read."""
-        return self._rule(file.old_path, file) and self._rule(file.path, file)
+        why = self._rule(file.old_path, file)
+        return self._rule(file.path, file) if why and file.path != file.old_path else why
 
     def _rule(self, path: str, file: FileDiff) -> str | None:
         for pattern, matches in self._patterns:
@@ -47,7 +53,9 @@ class SkipRules:
             return "lockfile"
         if path.endswith(GENERATED_ENDINGS):
             return "generated, by its name"
-        old = "" if file.status == "added" else self._before(file.old_path) or ""
+        if file.status == "added" or not self._may_have_said(file.old_path, "generated"):
+            return None
+        old = self._before(file.old_path) or ""
         if _has_banner(old[:5_000].split("\n")[:_BANNER_LINES]) and not _drops_banner(file):
             return "generated, by its first lines in the base"
         return None

@@ -1,6 +1,5 @@
 """A project before and after a change. The files that it leaves alone are read once, for both."""
 
-import ast
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -8,8 +7,8 @@ from functools import cache, cached_property, lru_cache
 
 from workers.diffs.model import FileDiff
 from workers.graph.certainty import CertainResolver
+from workers.graph.files import File
 from workers.text.decoding import decode
-from workers.toolchains.python.census import parse_python
 
 _FEW_NAMES = 40
 _WORD_BYTES = re.compile(rb"[\w$\x80-\xff]")
@@ -49,11 +48,6 @@ class Edit:
         return self.diff.path
 
     @cached_property
-    def module(self) -> ast.Module | None:
-        """The new text, if it is Python that parses."""
-        return parse_python(self.after) if self.after and self.path.endswith(".py") else None
-
-    @cached_property
     def added(self) -> dict[int, str]:
         return {line.new: line.text for line in self.diff.lines() if line.sign == "+"}
 
@@ -62,36 +56,53 @@ class Edit:
         return {line.old: line.text for line in self.diff.lines() if line.sign == "-"}
 
 
+Read = Callable[[list[str]], Iterable[tuple[str, bytes | None]]]
+
+
+class _Untouched:
+    """The files that both sides share. Each is read, decoded and parsed once."""
+
+    def __init__(self, read: Read) -> None:
+        self._read = read
+        self._data: dict[str, bytes | None] = {}
+        self.text = cache(lambda path: decode(self.data([path])[path] or b"") or "")
+        self.parsed: dict[tuple[str, str], File] = {}
+
+    def data(self, paths: list[str]) -> Mapping[str, bytes | None]:
+        """At least of these. Many are read far sooner together than one by one."""
+        if unread := [one for one in paths if one not in self._data]:
+            self._data.update(dict.fromkeys(unread))
+            self._data.update(self._read(unread))
+        return self._data
+
+
 class Version:
     """The `Sources` of one side. `paths` also has what cannot be read, such as a submodule."""
 
     def __init__(
-        self,
-        paths: frozenset[str],
-        own: Mapping[str, str | None],
-        read: Callable[[str], bytes | None],
+        self, paths: frozenset[str], own: Mapping[str, str | None], rest: _Untouched
     ) -> None:
-        self.paths, self._own, self._read = paths, own, read
-        self.text = cache(self._text)
-        self.resolver = CertainResolver(self)
+        self.paths, self._own, self._rest = paths, own, rest
+        self.resolver = CertainResolver(self, rest.parsed)
 
     def is_readable(self, path: str) -> bool:
         if path in self._own:
             return self._own[path] is not None
-        return path in self.paths and self._read(path) is not None
+        return path in self.paths and self._rest.data([path])[path] is not None
 
-    def _text(self, path: str) -> str:
+    def text(self, path: str) -> str:
         if path in self._own or path not in self.paths:
             return self._own.get(path) or ""
-        return decode(self._read(path) or b"") or ""
+        return self._rest.text(path)
 
     def holding(self, names: Collection[str], paths: Iterable[str]) -> dict[str, set[str]]:
         """Which of these words each file has, for the files that have any."""
         wanted, found = {name.encode(errors="replace"): name for name in names}, {}
         few = wanted if len(wanted) <= _FEW_NAMES else {}
-        for path in paths if names else ():
-            own = self._own.get(path)
-            data = (own or "").encode(errors="replace") if path in self._own else self._read(path)
+        paths = list(paths) if names else []
+        rest = self._rest.data([one for one in paths if one not in self._own])
+        for path in paths:
+            data = self.text(path).encode(errors="replace") if path in self._own else rest[path]
             if data and few:
                 words = {one for one in few if one in data and _word(one).search(data)}
             else:
@@ -112,10 +123,10 @@ class Comparison:
         self,
         edits: list[Edit],
         listing: Callable[[], Iterable[str] | None],
-        read: Callable[[str], bytes | None],
+        read: Read,
     ) -> None:
         """`listing` and `read` give the project's files on either side, if they are known."""
-        self.edits, self._listing, self._read = edits, listing, cache(read)
+        self.edits, self._listing, self._rest = edits, listing, _Untouched(read)
         self.by_path = {one.path: one for one in edits}
 
     @cached_property
@@ -126,12 +137,12 @@ class Comparison:
     def before(self) -> Version:
         old = (one for one in self.edits if one.diff.status not in ("added", "copied"))
         own = {one.diff.old_path: one.before for one in old}
-        return Version(self._untouched.union(own), own, self._read)
+        return Version(self._untouched.union(own), own, self._rest)
 
     @cached_property
     def after(self) -> Version:
         own = {one.path: one.after for one in self.edits if one.diff.status != "deleted"}
-        return Version(self._untouched.union(own), own, self._read)
+        return Version(self._untouched.union(own), own, self._rest)
 
     @cached_property
     def is_whole(self) -> bool:
@@ -139,13 +150,12 @@ class Comparison:
         return self._listed is not None
 
     @cached_property
-    def about_builtins(self) -> str:
-        """The text of the files that may add to Python's builtins, or say that something does."""
+    def about_builtins(self) -> list[str]:
+        """The files that may add to Python's builtins, or say that something does."""
         paths = (
             one for one in self.after.paths if one.endswith((".py", ".toml", ".cfg", "flake8"))
         )
-        found = self.after.holding(["builtins", "__builtins__"], paths)
-        return "\n".join(map(self.after.text, found))
+        return list(self.after.holding(["builtins", "__builtins__"], paths))
 
     def old_path(self, path: str) -> str:
         return self.by_path[path].diff.old_path if path in self.by_path else path

@@ -17,6 +17,7 @@ from workers.review.static.uses.rust import RustRules
 from workers.review.static.uses.script import ScriptRules
 from workers.review.static.uses.search import MAX_FILES_FOR_A_NAME, Search
 from workers.review.static.weakening import weakened_tests
+from workers.toolchains.python.census import parse_python
 
 _LANGUAGES = (PythonRules, ScriptRules, GoRules, RustRules)
 _LISTED = 5
@@ -52,6 +53,11 @@ def examine(comparison: Comparison) -> Examination:
 def _in_one_file(comparison: Comparison, edit: Edit, unchecked: list[str]) -> Iterator[Observation]:
     if markers := list(conflict_markers(edit)):
         yield from markers
+    elif edit.after and edit.path.endswith(".py") and (module := parse_python(edit.after)):
+        for line, name in unset_names(comparison, edit, module):
+            proof = Proof(command=shlex.join(["python", "-m", "pyflakes", f"./{edit.path}"]))
+            body = "Nothing has defined or imported it by then, so this raises `NameError`."
+            yield _blocking(edit.path, line, f"`{name}` is used before it is set", body, proof)
     elif (broken := new_break(edit)) and broken.certain:
         command = f"{broken.parser} {shlex.quote(f'./{edit.path}')}" if broken.parser else ""
         proof = Proof(command=command, head_output=broken.message)
@@ -59,11 +65,6 @@ def _in_one_file(comparison: Comparison, edit: Edit, unchecked: list[str]) -> It
         yield _blocking(edit.path, broken.line, "The file does not parse", body, proof)
     elif broken:
         unchecked.append(f"the syntax of {edit.path}, which may be newer than the parser's")
-    else:
-        for line, name in unset_names(comparison, edit):
-            proof = Proof(command=shlex.join(["python", "-m", "pyflakes", f"./{edit.path}"]))
-            body = "Nothing has defined or imported it by then, so this raises `NameError`."
-            yield _blocking(edit.path, line, f"`{name}` is used before it is set", body, proof)
 
 
 def _grouped(uses: list[tuple[str, Use]]) -> Iterator[Observation]:

@@ -38,7 +38,7 @@ class Break(NamedTuple):
 
 
 def new_break(edit: Edit) -> Break | None:
-    if edit.after is None or not edit.diff.hunks or edit.module:
+    if edit.after is None or not edit.diff.hunks:
         return None
     found = _first_break(edit.path, edit.after)
     if found is None:

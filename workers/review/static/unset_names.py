@@ -42,13 +42,15 @@ class _Unset(NamedTuple):
     name: str
 
 
-def unset_names(comparison: Comparison, edit: Edit) -> Iterator[tuple[int, str]]:
+def unset_names(
+    comparison: Comparison, edit: Edit, module: ast.Module
+) -> Iterator[tuple[int, str]]:
     """Each one's first line and name."""
-    if not (edit.after and edit.diff.hunks and edit.module):
+    if not (edit.after and edit.diff.hunks):
         return
     lost = set(re.findall(r"\w+", "\n".join(_binding_lines(edit)))) - {*kwlist, "self"}
     changed = {line.new for line in edit.diff.lines() if line.sign != " "}
-    found = _undefined(edit.after, lost, changed, edit.module)
+    found = _undefined(edit.after, lost, changed, module)
     found = [one for one in found if one.name not in _SUPPLIED]
     if not found or _MAKES_NAMES.search(edit.after):
         return
@@ -120,7 +122,8 @@ def _is_new(comparison: Comparison, edit: Edit, name: str) -> bool:
     old = before.resolver.file(edit.diff.old_path)
     if old is None or (edit.diff.status != "added" and edit.before is None):
         return False
-    if re.search(_PUT_IN_BUILTINS.replace("NAME", name), comparison.about_builtins):
+    givers = map(after.text, after.holding([name], comparison.about_builtins))
+    if any(re.search(_PUT_IN_BUILTINS.replace("NAME", name), one) for one in givers):
         return False
     if bindings := old.bindings(name):
         was_global = any(one.scope == old.root for one in bindings)

@@ -3,17 +3,20 @@
 import os
 import posixpath
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import IO
 
 from workers.git.inventory import MAX_SEARCHED_BYTES
-from workers.git.running import Git, GitError
+from workers.git.running import NO_REMOTES, Git, GitError
 from workers.processes.children import Process
 
 _READ_AHEAD = 32
+_MANY = 200
 # A batch of questions must fit the pipe, or git and we would each wait for the other.
 _SHORT_PATH_BYTES = 300
+_IDS_AT_ONCE = 128
 
 
 class Blobs:
@@ -25,19 +28,31 @@ class Blobs:
             path for path in expected if _askable(path) and len(path.encode()) < _SHORT_PATH_BYTES
         ]
         self._places = {path: at for at, path in enumerate(self._expected)}
-        self._batch: dict[tuple[str, str], bytes | None] = {}
+        self._batches: dict[str, dict[str, bytes | None]] = {}
         self._process: Process | None = None
         self._asking = threading.Lock()
         self._closed = False
+        self.listing = cache(self._list)
 
     def read(self, commit: str, path: str) -> bytes | None:
-        """None for what is missing, too large, or no file."""
-        with self._asking:
-            if (at := self._places.get(path)) is None:
-                return self._ask(commit, [path])[commit, path] if _askable(path) else None
-            if (commit, path) not in self._batch:
-                self._batch = self._ask(commit, self._expected[at : at + _READ_AHEAD])
-            return self._batch[commit, path]
+        """None for what is missing, too large, or no file. Links are followed."""
+        if (at := self._places.get(path)) is None:
+            return self._ask([self._name(commit, path)])[0] if _askable(path) else None
+        if path not in (batch := self._batches.get(commit, {})):
+            paths = self._expected[at : at + _READ_AHEAD]
+            # Git finds a blob in half the time by its id, which pays for listing a whole commit.
+            ids = self.listing(commit) if len(self._expected) > _MANY else {}
+            found = self._ask([ids.get(one) or self._name(commit, one) for one in paths])
+            batch = self._batches[commit] = dict(zip(paths, found, strict=True))
+        return batch[path]
+
+    def read_all(self, commit: str, paths: list[str]) -> Iterator[bytes | None]:
+        """As `read`, but None for a link."""
+        ids = [self.listing(commit).get(path) for path in paths]
+        for at in range(0, len(ids), _IDS_AT_ONCE):
+            batch = ids[at : at + _IDS_AT_ONCE]
+            found = iter(self._ask([one for one in batch if one]))
+            yield from (next(found) if one else None for one in batch)
 
     def close(self) -> None:
         self._closed = True
@@ -51,16 +66,26 @@ class Blobs:
     def _prefix(self) -> str:
         return self._git.text("rev-parse", "--show-prefix")
 
-    def _ask(self, commit: str, paths: list[str]) -> dict[tuple[str, str], bytes | None]:
-        if self._closed:
-            raise GitError("The review has ended.")
-        if self._process is None:
-            self._process = self._git.start("cat-file", "--batch", "--follow-symlinks")
-        questions, answers = self._process.stdin, self._process.stdout
-        assert questions and answers
-        questions.write(os.fsencode("".join(f"{commit}:{self._prefix}{one}\n" for one in paths)))
-        questions.flush()
-        return {(commit, path): _answer(answers) for path in paths}
+    def _name(self, commit: str, path: str) -> str:
+        return f"{commit}:{self._prefix}{path}"
+
+    def _list(self, commit: str) -> dict[str, str]:
+        """Each path's blob, or nothing for a link or a submodule."""
+        listing = os.fsdecode(self._git.run("ls-tree", "-rz", commit, env=NO_REMOTES))
+        rows = (row.split("\t", 1) for row in listing.split("\0")[:-1])
+        return {path: facts.split()[2] * facts.startswith("100") for facts, path in rows}
+
+    def _ask(self, names: list[str]) -> list[bytes | None]:
+        with self._asking:
+            if self._closed:
+                raise GitError("The review has ended.")
+            if self._process is None:
+                self._process = self._git.start("cat-file", "--batch", "--follow-symlinks")
+            questions, answers = self._process.stdin, self._process.stdout
+            assert questions and answers
+            questions.write(os.fsencode("".join(f"{one}\n" for one in names)))
+            questions.flush()
+            return [_answer(answers) for _ in names]
 
 
 def _askable(path: str) -> bool:

@@ -1,19 +1,14 @@
 """The project's source as the change leaves it, for the graph."""
 
-import os
 import re
-from contextlib import closing, suppress
 from functools import cache, cached_property, lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
-from orchestrator.jobs.review.input.blobs import Blobs
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.versions import Versions
 from policies.secrets import is_secret_file
 from workers.diffs.model import FileDiff
-from workers.git.inventory import MAX_SEARCHED_BYTES, VENDORED_FOLDERS, list_files
-from workers.git.running import NO_REMOTES, Git
+from workers.git.inventory import VENDORED_FOLDERS
 from workers.index.languages import language_of
 from workers.index.priors import GENERATED, prior
 
@@ -42,10 +37,8 @@ def _words_in(data: bytes) -> _Words:
 class HeadSources:
     """It needs no index and no checkout: one pass notes the words of each source file."""
 
-    def __init__(
-        self, workspace: Path, change: Change, files: list[FileDiff], versions: Versions
-    ) -> None:
-        self._git, self._change, self._versions = Git(workspace.resolve()), change, versions
+    def __init__(self, change: Change, files: list[FileDiff], versions: Versions) -> None:
+        self._change, self._versions = change, versions
         self._changed = {file.path: file for file in files}
         self._gone = {file.old_path for file in files if file.status in ("deleted", "renamed")}
         self._mentioning = cache(self._holders)
@@ -95,30 +88,17 @@ class HeadSources:
             return -prior(path, frozenset()), -shared, path
 
         source = (p for p in self.paths if language_of(p) and prior(p, frozenset()) != GENERATED)
-        paths, head = sorted(source, key=distance)[:MAX_FILES], self._change.head
-        with closing(Blobs(self._git, paths)) as blobs:
-
-            def content(path: str) -> bytes:
-                if not head and path in self._changed:
-                    return self.text(path).encode(errors="replace")
-                return (blobs.read(head, path) if head else self._on_disk(path)) or b""
-
-            return {path: _words_in(content(path)) for path in paths}
-
-    def _on_disk(self, path: str) -> bytes | None:
-        """Only its words are kept. What is shown comes from `text`, which stays inside."""
-        file = self._git.folder / path
-        with suppress(OSError):
-            if file.is_file() and file.stat().st_size <= MAX_SEARCHED_BYTES:
-                return file.read_bytes()
-        return None
+        paths = sorted(source, key=distance)[:MAX_FILES]
+        found = {}
+        for path, data in zip(paths, self._versions.head_files.read(paths), strict=True):
+            if path in self._changed and not self._change.head:
+                # The change may be a patch that is yet to be applied.
+                data = self.text(path).encode(errors="replace")
+            found[path] = _words_in(data or b"")
+        return found
 
     def _listing(self) -> list[str]:
         if self._change.base_files is not None:
             # The diff came from the forge, and what lies here may be any version.
             return []
-        if not self._change.head:
-            return list_files(self._git)
-        rows = os.fsdecode(self._git.run("ls-tree", "-rz", self._change.head, env=NO_REMOTES))
-        # A link could lead to a secret.
-        return [row.split("\t", 1)[1] for row in rows.split("\0") if row.startswith("100")]
+        return self._versions.head_files.listing(links=False)

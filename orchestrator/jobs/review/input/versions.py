@@ -1,11 +1,13 @@
 """What files say before and after a change."""
 
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Self
 
 from orchestrator.jobs.review.input.blobs import Blobs
 from orchestrator.jobs.review.input.change import Change
+from orchestrator.jobs.review.input.head_files import HeadFiles
 from policies.paths import PathRefusedError, contain
 from policies.secrets import is_secret_file
 from workers.diffs.model import SYMLINK_MODE, FileDiff, Line
@@ -23,7 +25,10 @@ class Versions:
         self._secrets = secrets
         self._changed = {file.path: file for file in files}
         self._moved = {file.old_path: file for file in files if file.status == "renamed"}
-        self._blobs = Blobs(Git(self._root), list(self._changed))
+        git = Git(self._root)
+        self._blobs = Blobs(git, list(self._changed))
+        self._new_text = cache(self.untouched)
+        self.head_files = HeadFiles(git, self._blobs, change.head)
 
     def __enter__(self) -> Self:
         return self
@@ -47,6 +52,14 @@ class Versions:
             return "\n".join(_patched(lines, file, "+")) + "\n"
         return "\n".join(lines) + "\n" if _shows(lines, file, "-") else None
 
+    def may_have_said(self, path: str, word: str) -> bool:
+        """False if the base's file lacks this ASCII word in any case. That takes no decoding."""
+        if self._change.base_files is not None or not self._change.base:
+            return True
+        data = self._blobs.read(self._change.base, path) or b""
+        # UTF-16 and UTF-32 have NULs between the letters.
+        return word.encode() in data.replace(b"\0", b"").lower()
+
     def after(self, file: FileDiff) -> list[str] | None:
         """A file's lines as the change leaves them, if they can be had and agree with the diff."""
         if file.status == "deleted" or file.new_mode == SYMLINK_MODE:
@@ -54,7 +67,7 @@ class Versions:
         if is_secret_file(file.path) and not self._secrets:
             return None
         head = self._change.head
-        text = self.untouched(file.path)
+        text = self._new_text(file.path)
         if text is not None and _shows(lines := split_lines(text), file, "+"):
             return lines
         # A patch that is yet to be applied.

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from orchestrator.jobs.review.by_code import examine_in
+from orchestrator.jobs.review.by_code import examine
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.local import local_diff
 from orchestrator.jobs.review.input.versions import Versions
@@ -29,7 +29,7 @@ def project(tmp_path):
 def examined(folder, change):
     files = parse_diff(change.diff)
     with Versions(folder, change, files) as versions:
-        return examine_in(folder, change, files, versions)
+        return examine(change, files, versions, ())
 
 
 def titles(folder, base="HEAD", head=None):

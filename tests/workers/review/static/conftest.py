@@ -28,7 +28,7 @@ def examined():
         assert all(files.get(path) != text for path, text in texts.items())
         edits = [edit_of(path, files.get(path), text) for path, text in texts.items()]
         data = {path: text.encode() for path, text in files.items() if text is not None}
-        return examine(Comparison(edits, lambda: files, data.get))
+        return examine(Comparison(edits, lambda: files, lambda paths: data.items()))
 
     return examined
 

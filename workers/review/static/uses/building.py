@@ -27,7 +27,7 @@ _GENERATED = re.compile(
 class Builds:
     def __init__(self, version: Version) -> None:
         self._version = version
-        self._ignored = cache(self._read_ignored)
+        self._ignored, self._in_recipes = cache(self._read_ignored), cache(self._is_in_recipes)
 
     def may_make(self, stem: str, suffix: str) -> bool:
         """`stem` is the module's path without a suffix."""
@@ -41,7 +41,7 @@ class Builds:
             or bool(_GENERATED.search(stem))
             or self.ignores(stem)
             or self.ignores(stem + suffix)
-            or self._words_of_recipes.issuperset(re.findall(r"\w+", name))
+            or all(map(self._in_recipes, re.findall(r"\w+", name)))
         )
 
     def ignores(self, path: str) -> bool:
@@ -66,9 +66,14 @@ class Builds:
         return found
 
     @cached_property
-    def _words_of_recipes(self) -> set[str]:
-        recipes = (one for one in self._version.paths if _RECIPE.fullmatch(one.rpartition("/")[2]))
-        return {word for one in recipes for word in re.findall(r"\w+", self._version.text(one))}
+    def _recipes(self) -> list[str]:
+        return [one for one in self._version.paths if _RECIPE.fullmatch(one.rpartition("/")[2])]
+
+    def _is_in_recipes(self, word: str) -> bool:
+        # Windows saves `requirements.txt` as UTF-16, so the bytes would not do.
+        wanted = re.compile(rf"\b{word}\b")
+        texts = map(self._version.text, self._recipes)
+        return any(word in text and wanted.search(text) for text in texts)
 
     def _read_ignored(self, folder: str) -> list[Callable[[str], bool]]:
         found = []
