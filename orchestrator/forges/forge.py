@@ -30,6 +30,12 @@ class Repository(Frozen):
     def host(self) -> str:
         return (urlsplit(self.api).hostname or "").removeprefix("api.")
 
+    @property
+    def root(self) -> str:
+        """The path below which the server is served, as its remotes' addresses may have it."""
+        below, api, _ = urlsplit(self.api).path.rpartition("/api/")
+        return f"{below.strip('/')}/" if api and below else ""
+
 
 class Pull(Frozen):
     repository: Repository
@@ -78,6 +84,7 @@ class Forge(Protocol):
     suggestion: ClassVar[str]
     """The name of a block that replaces a comment's lines. {} is how many lie above the last."""
     token_name: ClassVar[str]
+    offers_from_forks: ClassVar[bool]
     token: str | None
 
     def __init__(self, repository: Repository, say: Callable[[str], None]) -> None: ...
@@ -119,7 +126,7 @@ class Forge(Protocol):
     async def offer(
         self, head: str, base: str | None, title: str, body: str, *, draft: bool
     ) -> Offer:
-        """`head` is a branch, or OWNER:BRANCH. A `base` that the host lacks means its default."""
+        """`head` is a branch, or a fork's OWNER:BRANCH. A missing `base` means the default."""
 
     async def update_offer(self, offer: Offer, title: str, body: str, *, draft: bool) -> Offer: ...
 

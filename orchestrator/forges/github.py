@@ -10,7 +10,7 @@ from typing import Any
 import httpx2
 
 from orchestrator.forges.forge import ForgeError, Repository
-from orchestrator.forges.remote_git import named_by, remotes
+from orchestrator.forges.remote_git import locate
 from policies.errors import UsageError
 from workers.git.running import Git
 
@@ -37,19 +37,12 @@ def find_api() -> str:
 
 
 def find_repository(git: Git) -> Repository:
-    unnamed = Repository(api=find_api(), name="")
-    hosted = (named_by(address) for address in remotes(git).values())
-    name = os.environ.get("GITHUB_REPOSITORY") or next(
-        (name for host, name in hosted if host == unnamed.host), None
-    )
-    if name is None:
-        raise UsageError(
-            f"No git remote is on {unnamed.host}. Set GITHUB_REPOSITORY to OWNER/NAME, "
-            "and for GitHub Enterprise set GITHUB_API_URL."
-        )
-    if not _NAME.fullmatch(name):
-        raise UsageError(f"{name!r} is not a repository name of the form OWNER/NAME.")
-    return Repository(api=unnamed.api, name=name)
+    advice = "Set GITHUB_REPOSITORY to OWNER/NAME, and for GitHub Enterprise set GITHUB_API_URL."
+    server = Repository(api=find_api(), name="")
+    found = locate(git, server, os.environ.get("GITHUB_REPOSITORY"), advice)
+    if not _NAME.fullmatch(found.name):
+        raise UsageError(f"{found.name!r} is not a repository name of the form OWNER/NAME.")
+    return found
 
 
 class GitHub:

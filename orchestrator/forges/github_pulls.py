@@ -28,6 +28,7 @@ class GitHubForge(GitHub):
     pull_ref: ClassVar[str] = "refs/pull/{}/head"
     suggestion: ClassVar[str] = "suggestion"
     token_name: ClassVar[str] = "GITHUB_TOKEN"
+    offers_from_forks: ClassVar[bool] = True
 
     def __init__(self, repository: Repository, say: Callable[[str], None]) -> None:
         super().__init__(repository, find_token(), say)

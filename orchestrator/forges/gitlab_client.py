@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from orchestrator.forges.forge import ForgeError, Repository
-from orchestrator.forges.remote_git import named_by, remotes
+from orchestrator.forges.remote_git import locate
 from policies.errors import UsageError
 from workers.git.running import Git
 from workers.processes.threads import in_thread
@@ -39,21 +39,12 @@ def find_api() -> str:
 
 
 def find_repository(git: Git) -> Repository:
-    unnamed = Repository(forge="gitlab", api=find_api(), name="")
-    # A GitLab can be served below a path, which is then in its remotes' addresses too.
-    root = "".join(f"{one}/" for one in unnamed.api.removesuffix(_API).split("/")[3:])
-    hosted = (named_by(address) for address in remotes(git).values())
-    name = _first(*_PROJECT_VARIABLES) or next(
-        (name.removeprefix(root) for host, name in hosted if host == unnamed.host), None
-    )
-    if name is None:
-        raise UsageError(
-            f"No git remote is on {unnamed.host}. Set GITLAB_PROJECT to GROUP/NAME, "
-            "and for your own server GITLAB_URL."
-        )
-    if not _NAME.fullmatch(name):
-        raise UsageError(f"{name!r} is not a project's id, or a path of the form GROUP/NAME.")
-    return unnamed.model_copy(update={"name": name})
+    advice = "Set GITLAB_PROJECT to GROUP/NAME, and for your own server GITLAB_URL."
+    server = Repository(forge="gitlab", api=find_api(), name="")
+    found = locate(git, server, _first(*_PROJECT_VARIABLES), advice)
+    if not _NAME.fullmatch(found.name):
+        raise UsageError(f"{found.name!r} is not a project's id, or a path of the form GROUP/NAME.")
+    return found
 
 
 def _first(*variables: str) -> str | None:

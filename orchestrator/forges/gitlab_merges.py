@@ -23,6 +23,7 @@ class GitLabForge(GitLab):
     pull_ref: ClassVar[str] = "refs/merge-requests/{}/head"
     suggestion: ClassVar[str] = "suggestion:-{}+0"
     token_name: ClassVar[str] = "GITLAB_TOKEN"
+    offers_from_forks: ClassVar[bool] = False
 
     def __init__(self, repository: Repository, say: Callable[[str], None]) -> None:
         super().__init__(repository, find_token())
@@ -100,11 +101,15 @@ class GitLabForge(GitLab):
                     await self.send("POST", f"{merge}/discussions", placed)
                     continue
                 except ForgeError as error:
-                    if error.status != 400:
+                    if error.status not in (400, 422):
                         raise
             # A discussion without a line can still be resolved.
             body += f"\n\nIn {one.place}." if one.place else ""
-            await self.send("POST", f"{merge}/discussions", {"body": body})
+            try:
+                await self.send("POST", f"{merge}/discussions", {"body": body})
+            except ForgeError as error:
+                # With a status, what is there already would be posted again.
+                raise ForgeError(str(error)) if error.status == 422 else error from None
 
     async def edit_summary(self, pull: Pull, summary: int | str, body: str) -> None:
         note = f"merge_requests/{pull.number}/notes/{summary}"
@@ -121,8 +126,6 @@ class GitLabForge(GitLab):
     async def offer(
         self, head: str, base: str | None, title: str, body: str, *, draft: bool
     ) -> Offer:
-        if ":" in head:
-            raise ForgeError("The branch is in a fork. Open the merge request from there.")
         if not (base and await self._if_there(f"repository/branches/{quote(base, safe='')}")):
             base = (await self.get(""))["default_branch"]
         merge = {"source_branch": head, "target_branch": base, **_worded(title, body, draft=draft)}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from orchestrator.forges.forge import Repository
 from orchestrator.forges.github import find_api, find_token
-from orchestrator.forges.remote_git import git_credentials, named_by, over_network, remotes
+from orchestrator.forges.remote_git import git_credentials, hosted, named_by, over_network, remotes
 from policies.errors import GangerError
 from workers.git.running import Git, GitError
 
@@ -36,11 +36,20 @@ async def push_branch(git: Git) -> tuple[str, str, str]:
     return await push(git, commit, branch, credentials), branch, commit
 
 
-def as_head(git: Git, branch: str, repository: Repository) -> str:
-    """How a pull request names a branch, which may have been pushed to a fork."""
+def fork_of(git: Git, branch: str, repository: Repository) -> str:
+    """The name of the fork that the branch is pushed to. Empty if that is the repository itself."""
     _, pushed_to = named_by(remotes(git).get(push_remote(git, branch) or "", ""))
-    forked = pushed_to and pushed_to.lower() != repository.name.lower()
-    return f"{pushed_to.partition('/')[0]}:{branch}" if forked else branch
+    name, own = pushed_to.removeprefix(repository.root), repository.name
+    if own.isdecimal():
+        # A project's id stands in no address.
+        own = next(iter(hosted(git, repository).values()), name)
+    return name if name.lower() != own.lower() else ""
+
+
+def as_head(git: Git, branch: str, repository: Repository) -> str:
+    """How a pull request names a branch."""
+    fork = fork_of(git, branch, repository)
+    return f"{fork.partition('/')[0]}:{branch}" if fork else branch
 
 
 async def push(

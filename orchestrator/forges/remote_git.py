@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from orchestrator.forges.forge import Repository
+from policies.errors import UsageError
 from workers.git.running import Git, GitError, failure
 from workers.processes.threads import in_thread
 
@@ -31,10 +32,26 @@ def named_by(address: str) -> tuple[str, str]:
     return (found["host"].lower(), found["name"]) if found else ("", "")
 
 
+def hosted(git: Git, server: Repository) -> dict[str, str]:
+    """The repository's name for each remote that is on the same server, in the same order."""
+    named = ((remote, *named_by(address)) for remote, address in remotes(git).items())
+    return {
+        remote: name.removeprefix(server.root)
+        for remote, host, name in named
+        if host == server.host
+    }
+
+
+def locate(git: Git, server: Repository, given: str | None, advice: str) -> Repository:
+    """The repository whose name is `given`, or else that of the first remote on the server."""
+    if not (name := given or next(iter(hosted(git, server).values()), None)):
+        raise UsageError(f"No git remote is on {server.host}. {advice}")
+    return server.model_copy(update={"name": name})
+
+
 def remote_of(git: Git, repository: Repository) -> str | None:
-    wanted = (repository.host, repository.name.lower())
-    known = remotes(git).items()
-    return next((name for name, address in known if named_by(address.lower()) == wanted), None)
+    known = hosted(git, repository).items()
+    return next((one for one, name in known if name.lower() == repository.name.lower()), None)
 
 
 def git_credentials(api: str, token: str | None) -> dict[str, str]:

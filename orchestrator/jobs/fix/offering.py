@@ -10,7 +10,7 @@ from orchestrator.current_run import Run
 from orchestrator.displays.safe_text import one_line
 from orchestrator.forges.choice import FORGES, find_repository, open_forge
 from orchestrator.forges.forge import Forge, Offer
-from orchestrator.forges.pushing import as_head, push, push_remote
+from orchestrator.forges.pushing import as_head, fork_of, push, push_remote
 from orchestrator.jobs.fix.outcome import FixResult
 from orchestrator.jobs.fix.report import for_reviewers
 from orchestrator.jobs.fix.state import Trunk
@@ -31,8 +31,10 @@ def check_offer(settings: Settings, tasks_file: Path | None) -> None:
         raise UsageError("--open-pr pushes a branch, so it needs --allow publish.")
     if not git.is_repository() or push_remote(git, "ganger") is None:
         raise UsageError("--open-pr needs a git repository with a remote to push to.")
-    if not (forge := FORGES[find_repository(git).forge]).git_credentials():
+    repository = find_repository(git)
+    if not (forge := FORGES[repository.forge]).git_credentials():
         raise UsageError(f"--open-pr needs a token in {forge.token_name}.")
+    _refuse_fork(git, "ganger")
     listed = tasks_file and tasks_file.resolve().is_relative_to(settings.workspace)
     others = [f":(exclude,literal){tasks_file.resolve()}"] if tasks_file and listed else []
     if changed := git.text(
@@ -60,6 +62,7 @@ async def offer(run: Run, trunk: Trunk, result: FixResult, work: str, issue: int
         title = f"{len(met)} of {len(result.tasks)} tasks: {(met or result.tasks)[0].title}"
     draft = not result.green or result.goal == "unmet"
     closing = f"{'Refs' if draft else 'Closes'} #{issue}\n\n" if issue else ""
+    _refuse_fork(git, result.branch)
     ours = re.compile(_MARKER.format(key, "([0-9a-f]{40,64})"))
     async with _forge(run) as forge:
         body = f"{_MARKER.format(key, trunk.commit)}\n{closing}{for_reviewers(result)}"
@@ -71,6 +74,16 @@ async def offer(run: Run, trunk: Trunk, result: FixResult, work: str, issue: int
         await push(git, trunk.commit, result.branch, forge.git_credentials())
         head = as_head(git, result.branch, find_repository(git))
         return await forge.offer(head, trunk.snapshot.branch, title, body, draft=draft)
+
+
+def _refuse_fork(git: Git, branch: str) -> None:
+    repository = find_repository(git)
+    fork = fork_of(git, branch, repository)
+    if fork and not FORGES[repository.forge].offers_from_forks:
+        raise UsageError(
+            f"--open-pr would push to the fork {fork}, and on {repository.host} it cannot open a "
+            f"request from there. Set remote.pushDefault to a remote of {repository.name}."
+        )
 
 
 def _forge(run: Run) -> AbstractAsyncContextManager[Forge]:

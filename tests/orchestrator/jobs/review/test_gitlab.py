@@ -2,8 +2,10 @@ import asyncio
 
 import pytest
 
+from orchestrator.config.loading import load_settings
 from orchestrator.forges.choice import find_repository, open_forge
-from orchestrator.forges.forge import ForgeError
+from orchestrator.forges.forge import ForgeError, InlineComment
+from orchestrator.jobs.fix.offering import check_offer
 from orchestrator.jobs.review.input.selection import Selection
 from policies.errors import UsageError
 from tests.support.diffs import FAULTY_CART, OVERWRITTEN, claim, reports
@@ -116,3 +118,27 @@ def test_the_project_comes_from_the_remote(shop, monkeypatch, address):
     git(shop, "remote", "add", "origin", address)
     found = find_repository(Git(shop))
     assert (found.api, found.name) == ("https://git.example.org/lab/api/v4", "acme/web/shop")
+
+
+@pytest.mark.parametrize("project", ["", "acme/web/shop", "42"])
+def test_open_pr_from_a_fork_is_refused_before_any_work(shop, monkeypatch, project):
+    variables = {"URL": "https://git.example.org/lab", "TOKEN": "glpat-0", "PROJECT": project}
+    for name, value in variables.items():
+        monkeypatch.setenv(f"GITLAB_{name}", value)
+    settings = load_settings({"workspace": shop, "allow": ["publish"]})
+    git(shop, "remote", "add", "upstream", "https://git.example.org/lab/acme/web/shop.git")
+    check_offer(settings, None)
+    git(shop, "remote", "add", "origin", "git@git.example.org:me/shop.git")
+    with pytest.raises(UsageError, match="the fork me/shop"):
+        check_offer(settings, None)
+
+
+def test_a_discussion_that_is_refused_does_not_double_the_summary(gitlab, shop):
+    async def work(forge):
+        pull = await forge.pull(7)
+        gitlab.faults.append(("POST", Refusal(422, "Unprocessable")))
+        await forge.post_review(pull, None, [InlineComment("cart.py", "cart.py", "Wrong.")])
+
+    with pytest.raises(ForgeError, match="422") as refusal:
+        through_the_forge(shop, work)
+    assert refusal.value.status is None
