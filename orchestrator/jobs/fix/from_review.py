@@ -65,4 +65,6 @@ def _task(finding: Finding) -> Task:
     pieces = [cut(finding.body, _BODY_CHARS), f"The line: {cut(finding.quote, _BODY_CHARS // 4)}"]
     pieces += [f"{label}:\n{cut(shown, _BODY_CHARS)}" for label, shown in exhibits(finding)]
     quoted = "\n".join(f"> {line}" for line in "\n".join(pieces).splitlines())
-    return Task(text=well_formed(cut(f"{title}\n\n{_WARNING}\n{quoted}", MAX_GOAL_CHARS)))
+    text, proof = cut(f"{title}\n\n{_WARNING}\n{quoted}", MAX_GOAL_CHARS), finding.proof
+    shown_by = cut(proof.test or proof.command, MAX_GOAL_CHARS) if proof else ""
+    return Task(text=well_formed(text), shown_by=well_formed(shown_by))

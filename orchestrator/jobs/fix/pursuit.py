@@ -40,12 +40,15 @@ ASSESSOR = REVIEWER.model_copy(
 class Pursuit:
     def __init__(self, run: Run, trunk: Trunk, state: State, branch: Branch, task: Task) -> None:
         self._run, self._state, self._task = run, state, task
+        self._at_first = trunk.origin
         self._rounds = Rounds(run, trunk, state, branch)
         self._referee, self._store = self._rounds.referee, self._rounds.referee.store
 
     async def carry_out(self) -> list[Evidence]:
         """The evidence for each part. The first that is unmet ends the work."""
         state = self._state
+        if not state.parts and (mended := await self._mended_already()):
+            return [mended]
         if not state.parts:
             self._referee.record(PartsPlanned(parts=await self._split()))
         while True:
@@ -59,9 +62,23 @@ class Pursuit:
             if not again:
                 return evidence_of(state, left)
 
+    async def _mended_already(self) -> Evidence | None:
+        """Repairing the checks mends some of a review's findings, and others share a cause."""
+        first, now, task = self._at_first, self._state.origin, self._task
+        if task.shown_by is None or now.tree == first.tree:
+            return None
+        failed = any(task.shown_by in one.red for one in first.verdict.results)
+        if failed and now.verdict.green and task.shown_by not in now.verdict.tolerated:
+            return Evidence(part=task.text, goal="proven", tests=(task.shown_by,))
+        opinion = await self._opinion(task.text, first.tree)
+        return (
+            Evidence(part=task.text, goal="reviewed", opinion=opinion.why) if opinion.met else None
+        )
+
     async def _split(self) -> tuple[str, ...]:
         text = self._task.text
-        if not _COMPOUND.search(text) or (await self._run.gate.profile(WORKER)).guided:
+        is_one = self._task.shown_by is not None or not _COMPOUND.search(text)
+        if is_one or (await self._run.gate.profile(WORKER)).guided:
             return (text,)
         split = Split(goal=text)
         report = await self._referee.send(ASSESSOR, split, "Split the goal", self._state.tree)

@@ -76,7 +76,8 @@ class TaskList:
         except GangerError as error:
             parts = evidence_of(lane, str(error))
         result = _result(task, parts)
-        if result.goal == "unmet":
+        # With no parts, it was mended before its turn.
+        if result.goal == "unmet" or not lane.parts:
             self._rounds.referee.record(TaskEnded(number=number, result=result))
             return
         self._ready.append(Arrival(lane, task, result))

@@ -24,6 +24,8 @@ Goal = Literal["proven", "reviewed", "unmet"]
 
 class Task(Frozen):
     text: str
+    shown_by: str | None = None
+    """For a review's finding, the test or the command that shows it, which may be empty."""
 
     @property
     def title(self) -> str:
