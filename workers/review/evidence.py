@@ -31,6 +31,8 @@ class Observation(Frozen):
     body: str
     evidence: Evidence
     proof: Proof | None = None
+    subjects: tuple[str, ...] = ()
+    """What it is about, where that outlasts its line and its title: the tests that fail, say."""
 
 
 class Examination(Frozen):

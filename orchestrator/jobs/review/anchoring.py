@@ -14,6 +14,7 @@ from workers.review.quotes import find_quote, readings, squeeze, unfenced
 
 _FRAME_MARGIN = 2
 _MAX_MARKS = 30
+_MAX_SUBJECTS = 300
 
 
 class Anchors:
@@ -58,7 +59,10 @@ class Anchors:
         finding = _finding(claim, file, range(line, line + 1), side, set(), is_old=is_old)
         # To waive one complaint about a line is not to waive what code shows there later.
         mark = short_hash(finding.fingerprint, seen.evidence, seen.title)
-        known = {"evidence": seen.evidence, "proof": seen.proof}
+        named = sorted(set(seen.subjects))
+        groups = [*zip(named[:_MAX_SUBJECTS]), *filter(None, [named[_MAX_SUBJECTS:]])]
+        subjects = tuple(short_hash(seen.evidence, seen.severity, *group) for group in groups)
+        known = {"evidence": seen.evidence, "proof": seen.proof, "subjects": subjects}
         frame = finding.frame if side is shown else ()
         return finding.model_copy(
             update={**known, "fingerprint": mark, "marks": (mark,), "frame": frame}

@@ -39,6 +39,8 @@ class Finding(Frozen):
     """A maintainer resolved its thread."""
     marks: tuple[str, ...] = Field(default=(), exclude=True)
     """A fingerprint for each of its lines."""
+    subjects: tuple[str, ...] = Field(default=(), exclude=True)
+    """A fingerprint for each of an observation's subjects. Threads must answer for them all."""
     frame: tuple[tuple[int, str], ...] = ()
     """Its lines and their neighbours, numbered."""
     evidence: Evidence = "model"

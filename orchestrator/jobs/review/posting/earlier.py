@@ -21,23 +21,23 @@ class Earlier:
     resolved: list[Thread] = field(default_factory=list)
 
     def has_comment(self, finding: Finding) -> bool:
-        return self._settles(finding) or bool(_on_lines_of(finding, self.open))
+        return self._is_among(finding, [*self.open, *self.resolved])
 
     def settle(self, finding: Finding) -> Finding:
-        return finding.model_copy(update={"resolved": self._settles(finding)})
+        return finding.model_copy(update={"resolved": self._is_among(finding, self.resolved)})
 
-    def _settles(self, finding: Finding) -> bool:
-        """Whoever resolves a passing remark has not accepted a blocking problem on its line."""
+    def _is_among(self, finding: Finding, threads: list[Thread]) -> bool:
+        """A passing remark does not stand for a blocking problem on its line."""
         bar = rank(self.fail_on)
-        return any(
-            rank(thread.severity) >= bar or rank(finding.severity) < bar
-            for thread in _on_lines_of(finding, self.resolved)
-        )
-
-
-def _on_lines_of(finding: Finding, threads: list[Thread]) -> list[Thread]:
-    marks = set(finding.marks)
-    return [thread for thread in threads if not marks.isdisjoint(thread.marks)]
+        known = {
+            mark
+            for thread in threads
+            if rank(thread.severity) >= bar or rank(finding.severity) < bar
+            for mark in thread.marks
+        }
+        if finding.subjects:
+            return known.issuperset(finding.subjects)
+        return not known.isdisjoint(finding.marks)
 
 
 async def read_earlier(

@@ -27,7 +27,8 @@ class Thread(NamedTuple):
 
 
 def finding_marker(finding: Finding) -> str:
-    return f"<!-- ganger finding v{VERSION} {','.join((finding.severity, *finding.marks))} -->\n"
+    words = (finding.severity, *finding.marks, *finding.subjects)
+    return f"<!-- ganger finding v{VERSION} {','.join(words)} -->\n"
 
 
 def summary_marker(results: Results, limit: int) -> str:
