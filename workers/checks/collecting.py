@@ -12,8 +12,7 @@ from typing import Self
 
 from wcmatch import glob
 
-from workers.checks.launching import launches
-from workers.runners.commands import Launch
+from workers.checks.launching import launches, only_runner
 from workers.runners.junit import MAX_REPORT_BYTES, read_junit, read_junit_file, read_report
 from workers.runners.ledger import Ledger
 from workers.runners.toolchain import Flags, Selection
@@ -87,7 +86,7 @@ class Collector:
         for file, stamp in self._junit_files().items():
             if self._stale.get(file) != stamp:
                 read_junit_file(file, self._ledger)
-        if runner := self._only_runner():
+        if runner := only_runner(self._command, self._launches):
             for one in toolchains():
                 one.read_report(runner[0], read_report(self._folder / _REPORT), self._ledger)
         self._ledger.close()
@@ -103,16 +102,8 @@ class Collector:
             return len(self._piped) < MAX_REPORT_BYTES
         return False
 
-    def _only_runner(self) -> tuple[Launch, str] | None:
-        """The one launch that gets any words added to the command, and what must precede them."""
-        if len(self._launches) not in (1, 2) or re.search(r"[;&|<>#\n()]", self._command):
-            return None
-        first, *inner = self._launches
-        marks = [mark for one in toolchains() if (mark := one.forwarding(first)) is not None]
-        return None if inner and not marks else (self._launches[-1], "".join(marks))
-
     def _appended(self, more: str, selection: Selection | None) -> str:
-        if (runner := self._only_runner()) is None:
+        if (runner := only_runner(self._command, self._launches)) is None:
             return ""
         words = [t.report_arguments(runner[0], self._folder / _REPORT) for t in toolchains()]
         words.append(more)

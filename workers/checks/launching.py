@@ -26,9 +26,18 @@ def launches(root: Path, command: str) -> list[Launch]:
     return list(found)
 
 
+def only_runner(command: str, started: list[Launch]) -> tuple[Launch, str] | None:
+    """The one launch that gets any words added to the command, and what must precede them."""
+    if len(started) not in (1, 2) or re.search(r"[;&|<>#\n()]", command):
+        return None
+    first, *inner = started
+    marks = [mark for one in toolchains() if (mark := one.forwarding(first)) is not None]
+    return None if inner and not marks else (started[-1], "".join(marks))
+
+
 def hidden_by_failure(root: Path, command: str) -> str:
     """How a failing test keeps the rest of a check from counting, if it does."""
-    for launch in filter(_runs_tests, launches(root, command)):
+    for launch in filter(runs_tests, launches(root, command)):
         if flag := next(filter(_STOPS_EARLY.fullmatch, launch.words), None):
             return f"with `{flag}` it stops at the first failure. Leave that out"
         if launch.words[:2] == ("cargo", "test") and "--no-fail-fast" not in launch.words:
@@ -45,11 +54,11 @@ def _after_tests(root: Path, command: str, folder: str, depth: int) -> str:
         body = _body(root, launch) if depth else ""
         if inner := body and _after_tests(root, body, launch.folder, depth - 1):
             return inner
-        tested |= any(map(_runs_tests, launches(root / launch.folder, body) if body else [launch]))
+        tested |= any(map(runs_tests, launches(root / launch.folder, body) if body else [launch]))
     return ""
 
 
-def _runs_tests(launch: Launch) -> bool:
+def runs_tests(launch: Launch) -> bool:
     return launch.program in every("test_runners") or "test" in launch.words[1:2]
 
 

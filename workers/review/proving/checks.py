@@ -1,5 +1,6 @@
 """The base's checks, on both versions."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -8,10 +9,11 @@ from functools import cached_property
 
 from policies.frozen import Frozen
 from workers.checks.installing import declaring
-from workers.checks.launching import launches
+from workers.checks.launching import launches, runs_tests
 from workers.checks.protection import Protection, is_test_file
 from workers.checks.running import Checker
 from workers.files.lines import read_text
+from workers.processes.threads import to_the_end
 from workers.review.evidence import Proof
 from workers.review.proving.pair import Notes, Pair, Spot
 from workers.review.proving.regressions import Regressions
@@ -25,6 +27,8 @@ HANG_FACTOR = 10
 MAX_ITEMS = 10
 
 _STATIC_STAGES = ("typecheck", "lint")
+_LAST_WORDS = 3
+_LAUNCHERS_OWN = re.compile(r"g?make(\[\d+\])?: (\*\*\* \[|\w+ing directory)|npm (error|ERR!) ")
 
 
 class Suite(Frozen):
@@ -44,14 +48,19 @@ class Checks:
     suites: list[Suite] = field(default_factory=list)
 
     async def compare(self, commands: Sequence[str]) -> None:
-        for check in await Checker(self.pair.base.context).find(commands):
-            await self._compare(check)
-        if not (self.notes.checked or self.notes.lacking):
-            self.notes.lacking.append(f"The base cannot be run: {self.notes.unchecked[0]}")
-
-    async def _compare(self, check: Check) -> None:
         pair, notes = self.pair, self.notes
-        before = await pair.base.run(check)
+        checks = await Checker(pair.base.context).find(commands)
+        befores = [await pair.base.run(check) for check in checks]
+        await to_the_end(lambda: pair.head.take_caches(pair.base))
+        for before in befores:
+            await self._compare(before)
+        if not (notes.checked or notes.lacking):
+            notes.lacking.append(f"The base cannot be run: {notes.unchecked[0]}")
+        elif all(one.name in _STATIC_STAGES for one in checks):
+            notes.lacking.append("No check that runs tests was found. Name one with --check")
+
+    async def _compare(self, before: CheckResult) -> None:
+        pair, notes, check = self.pair, self.notes, before.check
         if why := _unusable(before):
             return self._do_without(before, why)
         paths = tuple(self._test_paths(check))
@@ -66,18 +75,27 @@ class Checks:
             timeout = most
         if after.timed_out or after.fault:
             return notes.lacking.append(f"The head cannot be run: {after.headline()}")
-        if not (before.passed or before.tests or before.items or after.passed):
-            return self._do_without(before, " ".join([before.headline(), *before.errors[-1:]]))
+        untested = not before.tests and (not before.items or self._is_for_tests(check))
+        if untested and not (before.passed or after.passed):
+            return self._do_without(before, _how_it_fails(before))
+        if before.hides and before.failed_tests and not after.passed:
+            notes.lacking.append(f"`{check.command}` fails on the base too, and {before.hides}")
         notes.checked.append(f"`{check.command}` on the base ({_tally(before)}) and the head")
         if before.items or after.items:
             await self._new_items(before, after)
             if not after.tests:
+                if before.tests or (before.passed and self._is_for_tests(check)):
+                    notes.lacking.append(f"On the head, `{check.command}` stops before its tests")
                 return None
         if check.name in _STATIC_STAGES:
             old_tests = {}
         elif after.tests or check.name != "build":
             self.suites.append(Suite(before=before, after=after, test_paths=paths, timeout=timeout))
         return await Regressions(pair, notes, before, after, old_tests, new_tests, timeout).find()
+
+    def _is_for_tests(self, check: Check) -> bool:
+        started = launches(self.pair.base.root, check.command)
+        return check.name == "test" or any(map(runs_tests, started))
 
     def _do_without(self, before: CheckResult, why: str) -> None:
         """A linter that was only detected, and is not installed, is nobody's request."""
@@ -106,6 +124,7 @@ class Checks:
                 base_output=before.headline(),
                 head_output="\n".join(again.summary()),
             ),
+            [f"hangs {check.command}"],
         )
         return True
 
@@ -183,6 +202,13 @@ def _unusable(result: CheckResult) -> str:
         said = next((one.lines[-1] for one in result.failures if one.lines), result.tally())
         return f"`{result.check.command}` ran no test: {said}"
     return ""
+
+
+def _how_it_fails(result: CheckResult) -> str:
+    said = [one.strip() for one in result.errors if not _LAUNCHERS_OWN.match(one)][-_LAST_WORDS:]
+    words = shortened(" ".join(said), 400).rstrip(".")
+    failed = f"`{result.check.command}` failed (exit {result.exit_code})"
+    return f"{failed}{f': {words}' * bool(words)}. Name another with --check"
 
 
 def _tally(result: CheckResult) -> str:

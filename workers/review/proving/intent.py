@@ -18,7 +18,7 @@ _WORD = re.compile(r"--[a-z][\w-]+|[A-Za-z_]\w+")
 _ASSERTS = re.compile(
     r"(?i)assert|expect|should|raises|throws|\bt\.(error|fatal|fail)|require\.|exit 1"
 )
-_REVERT = re.compile(r"^Revert\b|^revert[:(]|^This reverts commit", re.MULTILINE)
+_ROW = re.compile(r"""\s*([\[{("'`].*|[\]})]+),\s*((#|//).*)?$""")
 _REMOVAL = re.compile(r"(?i)\b(remov|drop|delet|deprecat|retir|no longer)")
 _TITLED = re.compile(r"""^([ \t]*)(?:await )?(?:test|it)\b[\w.]*\(\s*(['"`])(.+?)\2""")
 _COMMENT = re.compile(r"(?m)(^|\s)(#|//) .*")
@@ -44,10 +44,6 @@ class Intent:
         self._tests = [one for one in pair.edits if one.diff.old_path in paths and one.before]
         self._sources: dict[str, list[Source]] = {}
 
-    @property
-    def reverts(self) -> bool:
-        return bool(_REVERT.search(self._pair.said))
-
     def sources(self, test: str) -> list[Source]:
         """Where the test stands in the files that the change touches."""
         if (name := family(test)) not in self._sources:
@@ -59,9 +55,17 @@ class Intent:
     def every_source(self) -> list[Source]:
         return list(map(_whole, self._tests))
 
-    def lost_an_assertion(self, source: Source) -> bool:
-        gone = (text for at, text in source.edit.removed.items() if at in source.lines)
-        return any(_ASSERTS.search(one) and "".join(one.split()) not in self._added for one in gone)
+    def is_weakened(self, source: Source) -> bool:
+        """Whether it has lost an assertion, or a row of its table of cases."""
+        gone = [text for at, text in source.edit.removed.items() if at in source.lines]
+        gone = [one for one in gone if "".join(one.split()).rstrip(",") not in self._added]
+        rows = [list(filter(_ROW.match, one)) for one in (gone, source.edit.added.values())]
+        return any(map(_ASSERTS.search, gone)) or len(rows[0]) > len(rows[1])
+
+    def is_as_it_was(self, test: str) -> bool:
+        """Whether the head has the very text of a test of the base."""
+        found = self.sources(test)
+        return all(f"{one.text.strip()}\n" in f"{one.edit.after}\n" for one in found)
 
     @cached_property
     def _added(self) -> str:
@@ -73,7 +77,7 @@ class Intent:
         said = "\n".join([*(one.text for one in sources), *(failure.lines if failure else ())])
         words = _words([said])
         # A project that trips over what it has removed has not removed it whole.
-        in_code = bool(failure and failure.places and not is_test_file(failure.places[-1].path))
+        in_code = bool(failure and failure.places and not is_test_file(failure.frames[0].path))
         for name in sorted(self._undefined):
             hook = name.startswith("__") and name.strip("_") in re.split(r"[\W_]+", test)
             if (name in words or hook) and not (in_code and name in self._still_there):

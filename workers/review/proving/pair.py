@@ -54,12 +54,17 @@ class Notes:
     """Why evidence that was asked for could not be had."""
 
     def observe(
-        self, spot: Spot, severity: Severity, title: str, body: str, proof: Proof | None = None
+        self,
+        spot: Spot,
+        severity: Severity,
+        title: str,
+        body: str,
+        proof: Proof | None = None,
+        subjects: Iterable[str] = (),
     ) -> None:
         said = {"severity": severity, "title": title, "body": body, "proof": proof}
-        self.observations.append(
-            Observation.model_validate(spot._asdict() | said | {"evidence": "executed"})
-        )
+        known = {"evidence": "executed", "subjects": tuple(subjects)}
+        self.observations.append(Observation.model_validate(spot._asdict() | said | known))
 
     def examination(self) -> Examination:
         return Examination(
@@ -80,6 +85,8 @@ class Pair:
     """The change's title, description and commit messages."""
     stale: str = ""
     """How the installed dependencies differ from those that the change declares."""
+    reverts: bool = False
+    """Whether it says that it takes back something of the base's."""
 
     @cached_property
     def edits(self) -> list[Edit]:

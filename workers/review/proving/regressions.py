@@ -1,18 +1,17 @@
 """Tests that pass on the base and fail on the head: which are bugs, and which were meant."""
 
 import re
-import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from workers.checks.coverage import lines_run
-from workers.checks.launching import launches
 from workers.checks.protection import is_test_file
 from workers.review.evidence import Proof
 from workers.review.proving.intent import Intent, Source
 from workers.review.proving.pair import Lines, Notes, Pair, Spot
+from workers.review.proving.showing import running, with_old_tests
 from workers.review.proving.sides import Overlay, Part
 from workers.review.proving.standings import failure_of, passes, standings
 from workers.runners.ledger import MAX_FAILURES
@@ -27,6 +26,8 @@ RUNS_FOR_FEW = 5
 _FEW = 2
 _LISTED = _SAMPLED = 5
 _MAX_SELECTED = 200
+_UNLOADED = "it no longer loads, since an interface has changed"
+_PUT_BACK = " The change deletes, skips or weakens them, so the command puts the base's back."
 
 
 @dataclass
@@ -41,6 +42,12 @@ class Regressions:
     """The base's version of the tests and set-up that the change touches."""
     new_tests: Overlay
     timeout: float
+    _in_company: set[str] = field(default_factory=set)
+    """The tests that fail only after others have run."""
+
+    @cached_property
+    def intent(self) -> Intent:
+        return Intent(self.pair, self.old_tests)
 
     @cached_property
     def _passing(self) -> list[str]:
@@ -105,18 +112,35 @@ class Regressions:
         reasons = await judge.reasons(failing)
         if lost := await self._steady([t for t in failing if not reasons[t]], self.old_tests):
             await self._report(lost, judge.old, self.old_tests)
-        if meant := [test for test in failing if reasons[test]]:
+        meant = [test for test in failing if reasons[test]]
+        if unloaded := {
+            test for test in meant if test not in old.tests and test in self.before.tests
+        }:
+            meant = [test for test in meant if not (test in unloaded and self._is_kept(test))]
+            unseen = [t for t in meant if reasons[t] == _UNLOADED and not passes(self.after, t)]
+            if unseen:
+                why = "which the change takes out, and which the head cannot load"
+                self.notes.unchecked.append(f"{_some(unseen)}, {why}")
+        if meant:
             failure = failure_of(judge.old, meant[0]) or Failure(test=meant[0])
             whys = (f"- `{test}`: {reasons[test]}." for test in _one_of_each(meant)[:_LISTED])
             self.notes.observe(
-                self.pair.blame(failure.places, said=" ".join(failure.lines)),
+                self.pair.blame(failure.frames[::-1], said=" ".join(failure.lines)),
                 "low",
                 f"Change of behaviour: {counted(len(meant), 'test')} of the base would now fail",
                 "\n".join(
                     ["The change alters these tests too, so this seems intended.", "", *whys]
                 ),
                 self._proof(meant[0], failure, self.old_tests),
+                map(family, meant),
             )
+
+    def _is_kept(self, test: str) -> bool:
+        return (
+            test in self.before.tests
+            and passes(self.after, test)
+            and self.intent.is_as_it_was(test)
+        )
 
     async def _expecting_news(self) -> list[str]:
         """The head's tests that the base's code does not pass."""
@@ -127,7 +151,9 @@ class Regressions:
             check, self.new_tests, timeout=self.timeout, part=self._touched
         )
         passing = (t for t, standing in standings(self.after).items() if standing == "passed")
-        return [test for test in passing if self._fails(on_base, test)]
+        failing = (test for test in passing if self._fails(on_base, test))
+        # One new name keeps a whole file or package from loading, with all its old tests.
+        return [test for test in failing if test in on_base.tests or not self._is_kept(test)]
 
     def _by_code(self, tests: list[str], result: CheckResult) -> list[str]:
         """Leaves out those that fail for something that this machine lacks."""
@@ -155,9 +181,9 @@ class Regressions:
             return tests
         if sample != tests:
             steady = await self._repeat(tests, overlay, alone=True)
-        if not (steady or self.before.slow):
-            # A test may fail only after others have run.
+        if not steady:
             steady = await self._repeat(tests, overlay, alone=False)
+            self._in_company.update(steady)
         if flaky := sorted(set(tests) - set(steady)):
             self.notes.unchecked.append(f"{_some(flaky)}, whose result varies between runs")
         return steady
@@ -189,6 +215,7 @@ class Regressions:
                 f"The change adds {counted(len(new), 'failing test')}",
                 _listing(new),
                 self._proof(new[0], failure, {}).model_copy(update={"base_output": "not there"}),
+                map(family, new),
             )
 
     async def _report(self, tests: list[str], result: CheckResult, overlay: Overlay) -> None:
@@ -201,7 +228,7 @@ class Regressions:
         groups: dict[Spot, list[str]] = defaultdict(list)
         for test in explained:
             failure = failure_of(result, test) or Failure(test=test)
-            groups[self.pair.blame(failure.places, ran, " ".join(failure.lines))].append(test)
+            groups[self.pair.blame(failure.frames[::-1], ran, " ".join(failure.lines))].append(test)
         max(groups.values(), key=len).extend(sorted(set(tests) - set(explained)))
         for spot, group in groups.items():
             name = shortened(group[0].rpartition("::")[2], 80)
@@ -210,18 +237,15 @@ class Regressions:
                 + f" and {len(group) - 1} more" * (len(group) > 1)
             )
             body = "These pass on the base and fail on the head."
-            body += " The change deletes, skips or weakens them." * bool(overlay)
+            body += _PUT_BACK * bool(overlay)
             proof = self._proof(group[0], failure_of(result, group[0]), overlay)
-            self.notes.observe(spot, "high", title, f"{body}\n\n{_listing(group)}", proof)
+            self.notes.observe(spot, "high", title, f"{body}\n\n{_listing(group)}", proof, group)
 
     def _proof(self, test: str, failure: Failure | None, overlay: Overlay) -> Proof:
-        command = self.before.check.command
-        started = launches(self.pair.base.root, command)
-        if [one.program for one in started] == ["pytest"] and "::" in test:
-            command += f" {shlex.quote(test)}" * (not re.search(r"[;&|<>#\n()]", command))
-        if self.pair.commit and (paths := [path for path in overlay if overlay[path]]):
-            restore = ["git", "restore", f"--source={self.pair.commit[:12]}", "--", *paths]
-            command = f"{shlex.join(restore)} && {command}"
+        result = self.before if test in self.before.tests else self.after
+        whole = test in self._in_company
+        command = result.check.command if whole else running(self.pair, result, test)
+        command = with_old_tests(self.pair, overlay, command)
         output = "\n".join(failure.lines if failure else ()) or "failed"
         named = test if test != self.before.check.command else ""
         return Proof(command=command, test=named, base_output="passed", head_output=output)
@@ -244,10 +268,7 @@ class _Judge:
 
     def __init__(self, case: Regressions, old: CheckResult, expecting: list[str]) -> None:
         self.old, self._case, self._expecting = old, case, expecting
-        self._intent, self._rewritten = (
-            Intent(case.pair, case.old_tests),
-            set(map(family, expecting)),
-        )
+        self._rewritten = set(map(family, expecting))
         # By name alone, since a test may have moved.
         self._passed = [
             Counter(_name(test) for test in standings(one) if passes(one, test))
@@ -278,19 +299,19 @@ class _Judge:
         return reasons
 
     def _reason(self, test: str) -> str:
-        intent, failure = self._intent, failure_of(self.old, test)
+        intent, failure = self._case.intent, failure_of(self.old, test)
         whole = test == self.old.check.command
         sources: list[Source] = intent.every_source() if whole else intent.sources(test)
         if family(test) in self._rewritten:
             return "it is rewritten to expect something new"
         if name := intent.removed_feature(test, sources, failure):
             return f"it is about `{name}`, which the change removes"
-        if intent.reverts:
+        if self._case.pair.reverts:
             return "the change is a revert"
         if not whole and test not in self.old.tests and not self._trips_in_code(failure):
-            return "it no longer loads, since an interface has changed"
+            return _UNLOADED
         then, now = (counts[_name(test)] for counts in self._passed)
-        if now >= then and not any(map(intent.lost_an_assertion, sources)):
+        if now >= then and not any(map(intent.is_weakened, sources)):
             return "it passes with the same assertions, on the change's set-up"
         return ""
 

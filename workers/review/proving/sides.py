@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from workers.checks.caching import keep_caches, restore_caches
 from workers.checks.running import Checker
 from workers.git.inventory import list_files
 from workers.processes.threads import to_the_end
@@ -72,6 +73,17 @@ class Side:
         await to_the_end(lambda: put_back(tree, modified(tree)))
         if tidy:
             self._remove_all_but(there)
+
+    def take_caches(self, other: "Side") -> None:
+        """Start from what the other's compilers have built."""
+        with tempfile.TemporaryDirectory(dir=self.box.temp) as name:
+            keep_caches(other.context, kept := Path(name))
+            if any(kept.iterdir()):
+                restore_caches(self.context, kept)
+                # A build that goes by times would take that output for newer than these sources.
+                for path in self.files:
+                    if os.path.realpath(file := self.root / path) == str(file):
+                        os.utime(file)
 
     @contextmanager
     def folder(self, *plugins: Path) -> Iterator[Path]:

@@ -56,6 +56,7 @@ async def find_untested(pair: Pair, notes: Notes, suites: list[Suite]) -> None:
             f"No test runs {counted(len(unrun), 'changed line')} of {function.new.qualified}",
             f"The checks never reach line{'s' * (len(unrun) > 1)} {listed}.",
             Proof(command=suites[0].after.check.command),
+            [f"untested {function.path} {function.new.qualified}"],
         )
 
 

@@ -74,7 +74,9 @@ class Prover:
 
     async def compare(self, anchors: Anchors) -> None:
         run, ledger, settings = self.run, self.ledger, self.run.settings
-        choose_backend(settings.tool_options)
+        if not choose_backend(settings.tool_options).confines:
+            warning = "With --no-sandbox, the change's code has your files and your network."
+            run.emit(Notice(text=warning))
         named_checks(commands := settings.review.checks or settings.checks.commands)
         for event in run.journal.events(run.id, VersionsCompared):
             ledger.observe(event.examination, anchors)

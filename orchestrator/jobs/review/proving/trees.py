@@ -1,7 +1,8 @@
 """Laying out the base and the head, with no network and no token for either."""
 
 import os
-from collections.abc import AsyncIterator
+import re
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,13 +29,15 @@ from workers.trees.source import Snapshot, Source
 from workers.trees.store import Store
 
 _MESSAGES = 100
+_REVERT = re.compile(r"(?i)(\w+(\(.*?\))?: )?revert\b")
 
 
 class Trees(NamedTuple):
     base: str
     head: str
     commit: str = ""
-    messages: str = ""
+    messages: Mapping[str, str] = {}
+    """By their commits."""
 
 
 @asynccontextmanager
@@ -62,8 +65,24 @@ async def open_pair(run: Run, change: Change, files: list[FileDiff]) -> AsyncIte
         ):
             with suppress(GangerError):
                 head, stale = await side(trees.head, change.head, manifests), ""
-        said = "\n".join((change.title, change.description, trees.messages))
-        yield Pair(base, head, files, trees.commit, said, stale)
+        said = "\n".join((change.title, change.description, *trees.messages.values()))
+        reverts = is_revert(change.title, trees.messages)
+        yield Pair(base, head, files, trees.commit, said, stale, reverts)
+
+
+def is_revert(title: str, messages: Mapping[str, str]) -> bool:
+    """A branch that takes back a commit of its own has reverted nothing of the base's."""
+    subjects = {one.partition("\n")[0] for one in messages.values()}
+
+    def takes_back_the_bases(message: str) -> bool:
+        named = re.findall(r"(?m)^This reverts commit ([0-9a-f]{7,})", message)
+        subject = message.partition("\n")[0]
+        own = any(commit.startswith(tuple(named)) for commit in messages)
+        # A rebase leaves the commit that is named behind, and its subject as it was.
+        own |= subject.partition('"')[2].rpartition('"')[0] in subjects - {""}
+        return not own and bool(named or (len(messages) == 1 and _REVERT.match(subject)))
+
+    return bool(_REVERT.match(title)) or any(map(takes_back_the_bases, messages.values()))
 
 
 def find_trees(git: Git, snapshot: Snapshot, change: Change) -> Trees:
@@ -71,8 +90,9 @@ def find_trees(git: Git, snapshot: Snapshot, change: Change) -> Trees:
     start = git.text("merge-base", change.base, tip) if change.base and tip else tip
     if start and (change.head or local_diff(git, start, None) == change.diff):
         head = _committed(store, change.head) if change.head else snapshot.tree
-        log = git.run("log", f"-{_MESSAGES}", "--format=%B", f"{start}..{tip}", "--")
-        return Trees(_committed(store, start), head, start, log.decode(errors="replace"))
+        log = git.run("log", "-z", f"-{_MESSAGES}", "--format=%H %B", f"{start}..{tip}", "--")
+        rows = (one.partition(" ")[::2] for one in log.decode(errors="replace").split("\0") if one)
+        return Trees(_committed(store, start), head, start, dict(rows))
     # A diff that was handed in is either applied already, or yet to be.
     patch = change.diff.encode(errors="replace")
     with suppress(GitError), store.scratch_index(snapshot.tree) as index:

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.local import local_diff
-from orchestrator.jobs.review.proving.trees import find_trees
+from orchestrator.jobs.review.proving.trees import find_trees, is_revert
 from policies.errors import GangerError
 from tests.support.command_line import ganger
 from tests.support.model_server import calls, fails, says
@@ -113,3 +113,19 @@ def test_both_versions_are_found_however_the_change_is_named(project, home):
     assert trees(diff=diff, base="main", head="feature") == both
     with pytest.raises(GangerError, match="fits the workspace neither"):
         trees(diff=diff)
+
+
+@pytest.mark.parametrize(
+    ("title", "messages", "reverts"),
+    [
+        ('Revert "Round it"', ["Undo", "Note it"], True),
+        ("", ['fix: Revert "Round it" (#9)'], True),
+        ("Mend the tax", ["Note it", 'Revert "Round it"\n\nThis reverts commit fedcba9.'], True),
+        ("Add gifts", ["Try", "Undo\n\nThis reverts commit 0000000."], False),
+        ("Add gifts", ["Try", 'Revert "Try"\n\nThis reverts commit fedcba9.'], False),
+        ("Add gifts", ["Add gifts", "Revert a typo"], False),
+        ("Add gifts", ["Add gifts\n\nRevert to no gift where none is left."], False),
+    ],
+)
+def test_only_taking_back_the_bases_work_is_a_revert(title, messages, reverts):
+    assert is_revert(title, {str(n) * 40: one for n, one in enumerate(messages)}) is reverts

@@ -254,3 +254,83 @@ def test_standing_in_never_writes_through_a_link(versions, tmp_path):
             return list(outside.iterdir())
 
     assert versions({"tests/a.txt": "A\n"}, {"b.txt": "B\n"}, work) == []
+
+
+def test_neither_a_new_import_nor_a_shorter_table_excuses_a_bug(versions, monkeypatch):
+    monkeypatch.setattr(regressions, "RUNS_FOR_FEW", 2)
+    fees = "import shop\ndef test_fee():\n    assert shop.fee(1) == 2\n"
+    kept = "def test_some_fee():\n    assert shop.fee(1)\n"
+    table = """
+        import shop
+        def test_rows():
+            for net, due in [
+                (4, 0),
+                (0, 0),
+            ]:
+                assert shop.tax(net) == due
+    """
+    gift = "from shop import gift\nimport shop\ndef test_gift():\n    assert gift() == 0\n"
+    code = {"// 5": "// 4", "return 2": "return 3\n\ndef gift():\n    return 0"}
+    base = {"shop.py": SHOP, "test_fees.py": fees + kept, "test_tax.py": table}
+    head = {"shop.py": code, "test_fees.py": gift + kept, "test_tax.py": {"        (4, 0),\n": ""}}
+
+    notes = versions(base, head, compare(PYTEST))
+
+    assert {one.severity for one in notes.observations} == {"high"}
+    assert {test for one in notes.observations for test in one.subjects} == {
+        "test_fees.py::test_fee",
+        "test_tax.py::test_rows",
+    }
+
+
+def test_a_deleted_test_that_cannot_be_loaded_is_said_to_be_unchecked(versions):
+    kept = "def test_ship():\n    assert shop.ship(2) == 6\n"
+    old = "import shop\nshop.tax(1)\ndef test_fee():\n    assert shop.fee(1) == 2\n"
+    code = {"def tax(net):": "def tax(net, rate):"}
+    head = {"shop.py": code, "test_shop.py": f"import shop\n{kept}"}
+
+    notes = versions({"shop.py": SHOP, "test_shop.py": old + kept}, head, compare(PYTEST))
+
+    assert [one.subjects for one in notes.observations] == [("test_shop.py::test_fee",)]
+    assert notes.unchecked[0].startswith("test_shop.py::test_fee, which the change takes out")
+
+
+COMPILER = "if grep -q 2 a.ts; then echo 'a.ts(1,1): error TS2304: No x.'; exit 1; fi"
+RED = "TAP version 13\nnot ok 1 - old\n"
+
+
+@pytest.mark.parametrize(
+    ("recipe", "first", "why"),
+    [
+        (f"{COMPILER}; {TAP}", "2", "`make test` failed (exit 2): a.ts(1,1): error TS2304: No x"),
+        (f"{COMPILER}; {TAP}", "1", "On the head, `make test` stops before its tests"),
+        ("cat test nothing\n\tsh more.sh", "1", "a failing test hides what `sh more.sh` says"),
+        ("echo 'go: -race requires cgo'; exit 2", "1", "go: -race requires cgo. Name another"),
+    ],
+)
+def test_tests_that_are_never_reached_are_lacking_evidence(versions, recipe, first, why):
+    recipe = recipe.replace("$", "$$")
+    base = {"Makefile": f"test:\n\t@{recipe}\n.PHONY: test\n", "a.ts": f"{first}\n", "test": RED}
+    base |= {"code.sh": "finish() { true; }\n"}
+
+    notes = versions(base, {"a.ts": "22\n", "tsconfig.json": "{}\n"}, compare())
+
+    assert why in notes.lacking[0]
+
+
+def test_a_linter_alone_is_no_evidence_that_nobody_named(versions):
+    notes = versions({"Makefile": "lint:\n\ttrue\n"}, {"a.txt": "A\n"}, compare())
+
+    assert notes.lacking == ["No check that runs tests was found. Name one with --check"]
+
+
+def test_the_head_starts_from_the_bases_build_and_rebuilds_what_differs(versions):
+    build = "mkdir -p target; [ target/a -nt a.rs ] || cp a.rs target/a; echo built >> target/log"
+
+    async def work(pair):
+        await compare(build)(pair)
+        return [(pair.head.root / "target" / name).read_text() for name in ("log", "a")]
+
+    found = versions({"Cargo.toml": "", "a.rs": "old\n"}, {"a.rs": "new\n"}, work)
+
+    assert found == ["built\nbuilt\n", "new\n"]
