@@ -102,18 +102,25 @@ class Child(Process):
 
 
 @asynccontextmanager
-async def running_child(*command: str, **options: Any) -> AsyncIterator[asyncio.subprocess.Process]:
-    """A child for an event loop. It lasts no longer than the block."""
+async def running_child(
+    *command: str, may_leave: bool = False, **options: Any
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """A child for an event loop. It lasts no longer than the block, nor does what it starts.
+
+    With `may_leave`, what it has started stays if it ends by itself.
+    """
     child = await asyncio.create_subprocess_exec(*command, start_new_session=True, **options)
     try:
         _WATCHING.watch(child.pid)
         yield child
     finally:
-        if child.returncode is None:
+        if child.returncode is None or not may_leave:
             _kill_group(child.pid)
         _WATCHING.forget(child.pid)
-        if child.stdin:
-            child.stdin.close()
+        # `wait` also waits for the pipes, and one that nobody reads any more would never end.
+        for number in range(3):
+            if pipe := child._transport.get_pipe_transport(number):  # type: ignore[attr-defined]
+                pipe.close()
         await child.wait()
 
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from workers.processes.children import running_child
 
@@ -26,14 +26,26 @@ async def run_user_command(
     cwd: Path,
     env: Mapping[str, str],
     timeout: float,
+    arguments: Sequence[str] = (),
     stdout: int = DEVNULL,
+    may_leave: bool = False,
 ) -> Ran:
+    shell = ("/bin/sh", "-c", command, "sh", *arguments)
     # A file, since a pipe would stay open for as long as anything that the command has started.
     with tempfile.TemporaryFile() as errors:
-        options = {"stdin": PIPE, "stdout": stdout, "stderr": errors, "cwd": cwd, "env": env}
+        options: dict[str, Any] = {
+            "stdin": PIPE,
+            "stdout": stdout,
+            "stderr": errors,
+            "cwd": cwd,
+            "env": env,
+        }
         try:
-            async with running_child("/bin/sh", "-c", command, **options) as child:
-                await asyncio.wait_for(child.communicate(stdin.encode(errors="replace")), timeout)
+            async with (
+                running_child(*shell, may_leave=may_leave, **options) as child,
+                asyncio.timeout(timeout),
+            ):
+                await child.communicate(stdin.encode(errors="replace"))
         except TimeoutError:
             return Ran(None, f"was stopped after {timeout:g} s")
         except (OSError, ValueError) as error:

@@ -55,6 +55,8 @@ async def notify(command: str, workspace: Path, result: FixResult) -> None:
         env=os.environ | facts,
         timeout=NOTIFY_SECONDS,
         stdout=_STDERR,
+        # It may open the report in the user's own program.
+        may_leave=True,
     )
     if ran.problem:
         print_error(f"The notify command {ran.problem}. {ran.errors}".strip())
