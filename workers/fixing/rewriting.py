@@ -10,18 +10,17 @@ from workers.checks.protection import Protection
 from workers.checks.running import Checker
 from workers.checks.tolerance import excusing
 from workers.editing.store import EditError
-from workers.fixing.edits.bypassing import bypass
-from workers.fixing.edits.function import Function
 from workers.fixing.gaps import Gap, gaps_in
 from workers.fixing.probing import Glimpse, Prober, probing
 from workers.fixing.progress import compare
 from workers.fixing.prompts import Prompt, ask_for_function, ask_for_lines, can_start_afresh
 from workers.fixing.replacement import Candidate, current, extract, fill, keeps_header, splice
-from workers.fixing.scrutiny import Change, objection
+from workers.fixing.scrutiny import Change
 from workers.fixing.searching import MAX_CAUSES
 from workers.fixing.shortcuts import failing, is_slow, run_part
 from workers.fixing.stand_ins import Original
 from workers.fixing.suspects import Excerpt, Finder
+from workers.fixing.unfitness import unfitness
 from workers.fixing.verdict import Verdict, failures_of
 from workers.protocol.events import MessageAdded
 from workers.protocol.messages import Message, Request
@@ -156,12 +155,8 @@ class Rewriter:
     async def _fault_of(self, text: str, prober: Prober, before: Glimpse | None) -> str:
         """A first look that spares the verifier most candidates. It decides nothing for good."""
         suspect, test = self._target.suspect, self._target.failure.test
-        old, new = (
-            Function.at(suspect.path, one.encode(errors="replace"), suspect.definition.first)
-            for one in (self._file.text, text)
-        )
-        unfit = objection(Change(suspect.path, self._file.text, text), self._protection)
-        if unfit := unfit or (old and new and bypass(old, new)) or "":
+        change = Change(suspect.path, self._file.text, text)
+        if unfit := unfitness(change, suspect.definition.first, self._protection):
             return unfit
         try:
             with self._file.replaced_by(text):

@@ -8,15 +8,16 @@ from itertools import count
 
 from workers.checks.protection import Protection
 from workers.editing.store import EditError
-from workers.fixing.edits.bypassing import bypass, size
+from workers.fixing.edits.bypassing import size
 from workers.fixing.edits.catalogue import edits_of
 from workers.fixing.edits.expressions import SWAP
 from workers.fixing.edits.function import Edit, Function
 from workers.fixing.edits.names import Donors
 from workers.fixing.probing import Glimpse, Prober
-from workers.fixing.scrutiny import Change, objection
+from workers.fixing.scrutiny import Change
 from workers.fixing.stand_ins import Original
 from workers.fixing.suspects import Excerpt, Finder
+from workers.fixing.unfitness import unfitness
 from workers.runners.results import CheckResult, Failure
 
 MAX_CAUSES = 5
@@ -149,7 +150,7 @@ class Search:
                 self.tried += 1
                 first = await self._look(base.suspect, list(base.failing))
                 passes = any(one.passed for one in first.values())
-                if len(first) < len(base.failing) or (passes and self._is_unfit(base, source)):
+                if len(first) < len(base.failing) or (passes and self._unfitness(base, source)):
                     return None
                 failing = await self._failing(base.suspect) if passes else first
         except EditError:
@@ -204,13 +205,10 @@ class Search:
         is_first = all(self._finder.suspects(one)[:1] == [suspect] for one in own)
         return is_first and len(own) < len(self._causes)
 
-    def _is_unfit(self, base: Version, source: bytes) -> bool:
+    def _unfitness(self, base: Version, source: bytes) -> str:
         path = base.suspect.path
-        text = self.originals[path].text
-        old, new = (_function(base.suspect, one) for one in (text.encode(errors="replace"), source))
-        if old is None or new is None or bypass(old, new):
-            return True
-        return bool(objection(Change(path, text, source.decode()), self._protection))
+        change = Change(path, self.originals[path].text, source.decode())
+        return unfitness(change, base.suspect.definition.first, self._protection)
 
 
 def examples_of(result: CheckResult) -> list[Failure]:

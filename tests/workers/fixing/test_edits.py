@@ -1,10 +1,13 @@
 import pytest
 
+from workers.checks.protection import Protection
 from workers.fixing.edits.bypassing import bypass
 from workers.fixing.edits.catalogue import edits_of
 from workers.fixing.edits.flow import misplaced
 from workers.fixing.edits.function import Function
 from workers.fixing.edits.names import Donors
+from workers.fixing.scrutiny import Change
+from workers.fixing.unfitness import unfitness
 
 FRAMES = {
     "py": "def f(a, b):\n    {}\n",
@@ -110,3 +113,9 @@ def test_what_a_test_expects_is_never_simply_returned():
 def test_a_move_keeps_a_file_that_has_no_last_line_end():
     one = Function.at("a.py", b"def f():\r\n    g()\r\n    h()", 1)
     assert b"def f():\r\n    h()\r\n    g()" in versions(one)
+
+
+def test_a_function_that_is_gone_is_unfit_and_one_that_was_never_parsed_is_not():
+    gone = Change("a.py", "def f(a):\n    return a\n", "f = 1\n")
+    assert unfitness(gone, 1, Protection()) == "it leaves no function there"
+    assert unfitness(Change("a.py", "f = 1\n", "f = 2\n"), 1, Protection()) == ""
