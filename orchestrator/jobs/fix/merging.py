@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from orchestrator.current_run import Run
+from orchestrator.displays.safe_text import one_line
 from orchestrator.jobs.fix.changes import merged
 from orchestrator.jobs.fix.events import Checkpoint
 from orchestrator.jobs.fix.referee import Referee
@@ -34,12 +35,19 @@ async def merge(
     (last, end), lanes = steps[-1], [arrival.lane.lane for arrival, _ in steps]
     if len(steps) == 1 and not last.lane.defers and trunk.tree == last.lane.origin.tree:
         yield last, last.lane.checkpoint
-    elif verdict := await _green(run, trunk, end, lanes):
+        return
+    try:
+        verdict = await _verdict(run, trunk, end, lanes)
+        why = "fails the checks beside what was merged meanwhile"
+    except GangerError as error:
+        verdict = None
+        why = f"could not be checked beside what was merged meanwhile ({one_line(str(error), 200)})"
+    if verdict and verdict.green:
         for arrival, step in steps:
             own = verdict if arrival is last else _borrowed(verdict)
             yield arrival, step.model_copy(update={"verdict": own})
     elif len(steps) == 1:
-        _send_back(run, last, "fails the checks beside")
+        _send_back(run, last, why)
     else:
         for half in (steps[: len(steps) // 2], steps[len(steps) // 2 :]):
             async for delivery in merge(run, trunk, [arrival for arrival, _ in half]):
@@ -62,19 +70,14 @@ async def _stacked(
             top = Checkpoint(tree=tree, rules=top.rules.joined(lane.rules), verdict=top.verdict)
             steps.append((arrival, top))
         else:
-            _send_back(run, arrival, "conflicts with")
+            _send_back(run, arrival, "conflicts with what was merged meanwhile")
     return steps
 
 
-async def _green(run: Run, trunk: Trunk, end: Checkpoint, lanes: list[int]) -> Verdict | None:
+async def _verdict(run: Run, trunk: Trunk, end: Checkpoint, lanes: list[int]) -> Verdict:
     task = f"Check the merge of task {', '.join(map(str, lanes))}"
-    try:
-        verdict = await Referee(run, trunk, trunk).verdict_on(
-            end.tree, task, trunk.verdict, end.rules, Touched()
-        )
-    except GangerError:
-        return None
-    return verdict if verdict.green else None
+    referee = Referee(run, trunk, trunk)
+    return await referee.verdict_on(end.tree, task, trunk.verdict, end.rules, Touched())
 
 
 def _borrowed(verdict: Verdict) -> Verdict:
@@ -84,5 +87,4 @@ def _borrowed(verdict: Verdict) -> Verdict:
 
 
 def _send_back(run: Run, arrival: Arrival, why: str) -> None:
-    text = f"Task {arrival.lane.lane} {why} what was merged meanwhile, and is done again on that."
-    run.emit(Notice(text=text))
+    run.emit(Notice(text=f"Task {arrival.lane.lane} {why}, and is done again on that."))

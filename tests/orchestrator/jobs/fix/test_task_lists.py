@@ -132,6 +132,18 @@ def test_tasks_that_pass_apart_and_fail_together_are_not_both_delivered(project,
     assert ("three.txt" in files, len(files & {"one.txt", "two.txt"})) == (True, 1)
 
 
+def test_a_merge_that_cannot_be_checked_is_not_said_to_fail(project, server, monkeypatch):
+    monkeypatch.setenv("GANGER_TREES__SETUP", "! ls one.txt two.txt")
+    project({"a.txt": ""})
+    Path("tasks.md").write_text("- Write one\n- Write two\n")
+    server.script(crew(changes={word: [[write(f"{word}.txt", "x\n")]] for word in ("one", "two")}))
+    ran = ganger(
+        "fix", "--tasks", "tasks.md", "--check", "true", "--parallel", 2, "--max-rounds", 1
+    )
+    assert "could not be checked beside what was merged meanwhile (The setup command" in ran.err
+    assert "fails the checks" not in ran.err
+
+
 def test_two_new_tests_of_one_name_are_not_merged(project, server):
     old = "import calc\n" + "".join(f"\n\ndef test_{c}():\n    assert calc\n" for c in "abc")
     project({"calc.py": "A = 1\n" + "#\n" * 9 + "B = 1\n", "tests/test_calc.py": old})
