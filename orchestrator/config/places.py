@@ -34,7 +34,7 @@ def find_workspace(named: Path | str | None) -> Path:
 def in_any_case(folder: Path, relative: str) -> Path:
     for part in relative.split("/"):
         if not os.path.exists(folder / part):
-            part = next((name for name in listing(folder) if name.lower() == part), part)
+            part = next((name for name in listing(folder) if name.lower() == part.lower()), part)
         folder /= part
     return folder
 

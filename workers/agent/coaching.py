@@ -24,7 +24,7 @@ _CALLS_IN_A_TURN = 12
 _OFFERED_PATHS = 300
 _REPEATED_QUESTION_CHARS = 300
 _LOOKING = frozenset(
-    {"read_file", "grep", "locate", "list_directory", "run_subagent", "read_report"}
+    {"read_file", "grep", "locate", "list_directory", "run_subagent", "read_report", "use_skill"}
 )
 _ECHO = re.compile(r"\W*(one|two|a)( or two)?( short)? sentences?\b", re.IGNORECASE)
 _ANSWER_NOW = {

@@ -23,7 +23,7 @@ def test_only_its_description_is_in_the_prompt_until_it_is_used(server, shop, co
     (folder / "Skill.md").write_bytes(SKILL.replace("\n", "\r\n").encode(codec))
     (shop / ".agents").mkdir()
     (shop / ".agents/skills").symlink_to("../.claude/skills")
-    files = ("", "notes/order.md", "../../../shop/cart.py")
+    files = ("", "Notes\\ORDER.md", "../../../shop/cart.py")
     server.script(
         calls_all(*(("use_skill", {"name": "release", "file": one}) for one in files)), says("Ok.")
     )
@@ -51,3 +51,29 @@ def test_an_untrusted_project_cannot_replace_the_users_skill(server, shop):
     server.script(says("Ok."))
     assert "already defines release" in ganger("run", "Look").err
     assert "cutting" in str(server.requests[0].body)
+
+
+def test_a_skill_opens_no_folder_but_its_own_and_no_key(server, shop, tmp_path):
+    home = write_files(tmp_path / "me", {"release.md": SKILL, "diary": "Dear diary"})
+    folder = Path(os.environ["GANGER_CONFIG"]).with_name("skills") / "r"
+    write_files(folder, {"deploy": "-----BEGIN PRIVATE KEY-----\nhush"})
+    (folder / "SKILL.md").symlink_to(home / "release.md")
+    files = ("", "diary", str(home / "diary"), "deploy")
+    server.script(
+        calls_all(*(("use_skill", {"name": "release", "file": one}) for one in files)), says("Ok.")
+    )
+    ganger("run", "Release")
+    told = server.requests[-1].text
+    assert ("Tag it" in told, "Dear diary" in told, "hush" in told) == (True, False, False)
+
+
+def test_many_skills_keep_to_their_share_and_a_copy_is_no_fault(server, shop):
+    text = f"---\ndescription: {'Use it. ' * 100}\n---\nStep."
+    for folder in (".agents/skills", ".claude/skills"):
+        write_files(shop / folder, {f"skill-{n:02}/SKILL.md": text for n in range(90)})
+    server.script(calls_all(("use_skill", {"name": "skill-89"})), says("Ok."))
+    said = ganger("run", "Look", "--context-window", 4096).err
+    tools = {one["function"]["name"]: one["function"] for one in server.requests[0].body["tools"]}
+    assert len(tools["use_skill"]["description"]) < 1_000
+    assert ("of 90 skills fit" in said, "Skipping" in said) == (True, False)
+    assert server.requests[-1].last.endswith("Step.")
