@@ -80,6 +80,8 @@ class Run(ServiceOwner):
         self.crew = Crew(run_id, settings, self.gate, pool, partial(lend, self), self.emit)
         self._loop = asyncio.get_running_loop()
         self.stopped: asyncio.Future[Stop] = self._loop.create_future()
+        self.interrupted = asyncio.Event()
+        """Set by every signal, also by one that comes after the run has ended."""
 
     def emit(self, event: Event) -> None:
         """Record an event and show it. Any thread may call this."""
@@ -106,6 +108,8 @@ class Run(ServiceOwner):
             self._loop.call_soon_threadsafe(self._settle, stop)
 
     def _settle(self, stop: Stop) -> None:
+        if stop in SIGNAL_STOPS.values():
+            self.interrupted.set()
         if not self.stopped.done():
             self.stopped.set_result(stop)
 

@@ -15,6 +15,7 @@ from policies.capabilities import GRANTABLE
 from policies.errors import UsageError, did_you_mean
 from policies.options.mcp import TOOL_PREFIX
 from policies.roles import OPERATOR
+from workers.agent.hooks import hooked
 from workers.protocol.messages import Json, ToolResult
 from workers.toolkit.calling import refusal
 
@@ -47,7 +48,7 @@ async def _call(name: str, arguments: Json, settings: Settings) -> ToolResult:
             offered = hold_tools(context, OPERATOR, lean=False, only={name})
         for held in offered:
             if held.spec.name.lower() == name.lower():
-                return await held.invoke(arguments)
+                return await hooked(held, context.files).invoke(arguments)
     everything = {one.name: one for one in tools_of(OPERATOR, GRANTABLE, lean=False)}
     if name not in everything:
         return refusal(f"There is no tool {name!r}.{did_you_mean(name, everything)}")

@@ -81,4 +81,5 @@ class Settings(Config):
         return ToolOptions(**{name: getattr(self, name) for name in ToolOptions.model_fields})
 
     def user_environment(self) -> dict[str, str]:
-        return without_secrets(os.environ, keep=self.shell.pass_env)
+        origin = {"GANGER_ORIGIN": str(self.workspace)}
+        return without_secrets(os.environ, keep=self.shell.pass_env) | origin

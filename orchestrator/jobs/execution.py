@@ -3,14 +3,13 @@
 import asyncio
 import contextlib
 import json
-import os
 import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from orchestrator.config.settings import Settings
 from orchestrator.current_run import OwnTool, Run, Stop, new_run_id
-from orchestrator.displays.output import print_error
+from orchestrator.jobs.hooks import doubts_about_hooks, tell_hooks
 from orchestrator.jobs.job import Job
 from orchestrator.journal.claim import Claim
 from orchestrator.journal.events import ModelReplied
@@ -25,10 +24,8 @@ from orchestrator.journal.result import (
 from orchestrator.journal.store import JournalError, RunRecord, well_formed_json
 from orchestrator.toolkit.lending import lend
 from policies.errors import GangerError
-from policies.options.hooks import HOOK_FORMAT
 from workers.node.identity import home_folder
 from workers.processes.faults import report_fault
-from workers.processes.user_commands import run_user_command
 from workers.protocol.events import Emit, Notice
 from workers.protocol.messages import ModelError, total
 
@@ -62,10 +59,10 @@ async def execute(job: Job, run: Run, flags: Mapping[str, Any] | None = None) ->
         try:
             await _watch(run, work, claim)
         except asyncio.CancelledError:
-            await _uninterrupted(asyncio.create_task(_end(job, run, claim, work, _CANCELLED)))
+            await _uninterrupted(run, asyncio.create_task(_end(job, run, claim, work, _CANCELLED)))
             raise
         stop = _cut_short_by(run, work)
-        return await _uninterrupted(asyncio.create_task(_end(job, run, claim, work, stop)))
+        return await _uninterrupted(run, asyncio.create_task(_end(job, run, claim, work, stop)))
 
 
 def _begin(job: Job, run: Run, flags: Mapping[str, Any]) -> None:
@@ -80,7 +77,7 @@ def _begin(job: Job, run: Run, flags: Mapping[str, Any]) -> None:
         RunRecord(run.id, job.kind, run.workspace, job.title, arguments, given, time.time())
     )
     run.emit(RunStarted(run=run.id, job=job.kind, resumed=run.resumed))
-    for notice in run.settings.notices:
+    for notice in (*run.settings.notices, *doubts_about_hooks(run)):
         run.emit(Notice(text=notice))
 
 
@@ -120,20 +117,8 @@ async def _end(
     try:
         await job.conclude(run, result)
     finally:
-        await _tell_hooks(job, run, result)
+        await tell_hooks(run, job.kind, result)
     return result
-
-
-async def _tell_hooks(job: Job, run: Run, result: Result) -> None:
-    """They cannot change the result."""
-    facts = {"version": HOOK_FORMAT, "event": "run_finished", "run": run.id, "job": job.kind}
-    for hook in run.settings.hooks.run_finished:
-        told = json.dumps(facts | {"result": result.model_dump(mode="json")})
-        ran = await run_user_command(
-            hook.command, told, cwd=run.workspace, env=os.environ, timeout=hook.timeout
-        )
-        if ran.problem:
-            print_error(f"The hook `{hook.command[:80]}` {ran.problem}. {ran.errors}".strip())
 
 
 async def _wind_up(job: Job, run: Run, stop: Stop | None) -> Result:
@@ -195,7 +180,7 @@ def _explain(fault: BaseException) -> Stop:
     return Stop("crashed", report_fault(fault, home_folder()))
 
 
-async def _uninterrupted(ending: asyncio.Task[Result]) -> Result:
+async def _uninterrupted(run: Run, ending: asyncio.Task[Result]) -> Result:
     """Wait out the clean-up, however often the caller cancels, and only then pass that on."""
     cancelled = False
     while not ending.done():
@@ -203,6 +188,7 @@ async def _uninterrupted(ending: asyncio.Task[Result]) -> Result:
             await asyncio.wait([ending])
         except asyncio.CancelledError:
             cancelled = True
+            run.interrupted.set()
     if cancelled:
         raise asyncio.CancelledError
     return ending.result()

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,13 @@ from policies.capabilities import GRANTABLE, Capability, Grants, narrow_grants
 from policies.errors import did_you_mean
 from policies.limits import MAX_OUTPUT_CHARS
 from policies.roles import OPERATOR
+from workers.agent.hooks import hooked
 from workers.protocol.events import Emit
 from workers.protocol.messages import Json, ToolResult, ToolSpec
 from workers.text.wording import spelt
 from workers.toolkit.calling import call_tool, refusal
 from workers.toolkit.factory import Output, Tool, ToolError, tool
+from workers.toolkit.toolset import HeldTool
 
 LEAN_TOOLS = (
     "set_workspace",
@@ -140,10 +143,24 @@ class Service:
     async def _call(self, name: str, arguments: Json, report: Emit) -> ToolResult:
         async with self._moving:
             offered, place = self.tools.get(name), self.place
+            if offered is None:
+                return refusal(f"There is no tool {name[:80]!r}.{did_you_mean(name, self.tools)}")
+            held = HeldTool(
+                offered.spec, partial(self._use, offered, place, report), offered.effect
+            )
+            held = hooked(held, place.context.files) if place else held
             if offered is set_workspace:
-                return await call_tool(offered, self, arguments, MAX_OUTPUT_CHARS)
-        if offered is None:
-            return refusal(f"There is no tool {name[:80]!r}.{did_you_mean(name, self.tools)}")
+                return await held.invoke(arguments)
+        at_once = offered.concurrent or offered.effect == "reads"
+        at_once |= offered in (*JOB_TOOLS, *TICKET_TOOLS)
+        async with contextlib.nullcontext() if at_once or not place else place.in_order:
+            return await held.invoke(arguments)
+
+    async def _use(
+        self, offered: Tool, place: Workplace | None, report: Emit, arguments: Json
+    ) -> ToolResult:
+        if offered is set_workspace:
+            return await call_tool(offered, self, arguments, MAX_OUTPUT_CHARS)
         if offered in TICKET_TOOLS:
             return await call_tool(offered, self._tickets, arguments, MAX_OUTPUT_CHARS)
         if place is None:
@@ -152,9 +169,7 @@ class Service:
             return await self._job(place, offered, arguments, report)
         context = place.context
         handed = context if runs_in_supervisor(offered) else context.files
-        at_once = offered.concurrent or offered.effect == "reads"
-        async with contextlib.nullcontext() if at_once else place.in_order:
-            return await call_tool(offered, handed, arguments, context.files.output_chars)
+        return await call_tool(offered, handed, arguments, context.files.output_chars)
 
     async def _job(
         self, place: Workplace, offered: Tool, arguments: Json, report: Emit

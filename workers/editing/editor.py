@@ -7,7 +7,7 @@ import os
 import shutil
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from workers.editing.rivals import ChangedMeanwhileError
@@ -106,6 +106,12 @@ class Editor:
                     self._record(label, before, self._capture(paths))
                     if provisional:
                         self.trail.remove(provisional)
+
+    def amend(self, step: Step) -> None:
+        """Count what has happened to its files since as a part of `step`, if it is the latest."""
+        with self._locked():
+            if step == next(self.trail.steps(newest_first=True), None):
+                self.trail.save(replace(step, after=self._capture(step.after)))
 
     def undo(self) -> Step:
         """Take back the latest change. A sub-agent can take back only its own."""

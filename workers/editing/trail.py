@@ -51,11 +51,14 @@ class Trail:
 
     def append(self, label: str, agent: str, before: Entries, after: Entries) -> Step:
         step = Step(max(self._numbers(), default=0) + 1, label, agent, time.time(), before, after)
+        self.save(step)
+        return step
+
+    def save(self, step: Step) -> None:
         record = {"version": FORMAT_VERSION, **vars(step)}
         # Python's own JSON, unlike pydantic's, carries file names that are not UTF-8.
         with replacing(self._file(step.number)) as file:
             file.write(json.dumps(record, default=Entry.model_dump).encode())
-        return step
 
     def remove(self, step: Step) -> None:
         self._file(step.number).unlink()

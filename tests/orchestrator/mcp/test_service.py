@@ -188,3 +188,18 @@ def test_the_hosts_cancellation_aborts_the_agent_and_the_server_goes_on(hosted, 
     hosted(scenario, workspace=shop)
 
     assert ganger("show", "--json").json["agents"][0]["status"] == "aborted"
+
+
+def test_hooks_see_the_calls_of_a_host(hosted, shop):
+    hooks = (
+        "[[hooks.before_tool]]\nmatch = 'write_file|explore'\ncommand = 'echo Not so >&2; exit 2'\n"
+    )
+    (shop / "ganger.toml").write_text(f"{hooks}[[hooks.after_tool]]\ncommand = 'false'\n")
+
+    async def scenario(client):
+        assert "Not so" in await text(client, "write_file", path="a", content="a")
+        assert "Not so" in await text(client, "explore", questions=["Where is the tax?"])
+        assert "workspace is now" in await text(client, "set_workspace", path="shop")
+
+    hosted(scenario, workspace=shop, trust=True, allow="write")
+    assert not (shop / "a").exists()
