@@ -137,3 +137,5 @@ COMMANDS: dict[str, Callable[[Supervisor, Screen, str], Awaitable[None]]] = {
         help,
     )
 }
+ONLY_SHOW = frozenset({"/tasks", "/diff", "/tools", "/cost", "/help"})
+TAKE_NO_WORDS = ONLY_SHOW | {"/clear", "/compact", "/undo"}

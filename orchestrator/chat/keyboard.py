@@ -1,7 +1,9 @@
 """What the user types while a turn runs. It is shown, kept, and never taken as an answer."""
 
 import asyncio
+import re
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -12,6 +14,7 @@ from prompt_toolkit.keys import Keys
 
 # Esc is also how an arrow key or Alt begins.
 _ESCAPE_SECONDS = 0.1
+_PAUSE_SECONDS = 1.0
 _MARK_PASTES, _STOP_MARKING = "\x1b[?2004h", "\x1b[?2004l"
 
 
@@ -20,6 +23,7 @@ class Keyboard:
         self.draft = ""
         self.queued: list[str] = []
         self._interrupt = interrupt
+        self._last_press = 0.0
         self._input = get_app_session().input
         self._listening: ExitStack | None = None
 
@@ -51,9 +55,21 @@ class Keyboard:
         while keys := self._input.read_keys():
             self._take(keys)
 
-    def take_back(self) -> None:
-        """After a stop, what was queued is the user's to send again."""
-        self.draft, self.queued = "\n".join(filter(None, [*self.queued, self.draft])), []
+    async def pause_in_typing(self) -> None:
+        """A question that came in the middle of a word would take its end for the answer."""
+        self.drain()
+        while (left := self._last_press + _PAUSE_SECONDS - time.monotonic()) > 0:
+            await asyncio.sleep(left)
+            self.drain()
+
+    def queue(self, ending: str = "") -> None:
+        self.queued += filter(None, [(self.draft + ending).strip()])
+        self.draft = ""
+
+    def take_back(self) -> list[str]:
+        """All that was typed and not sent."""
+        typed, self.queued, self.draft = [*self.queued, self.draft], [], ""
+        return list(filter(None, typed))
 
     def _listen(self) -> None:
         assert self._listening is not None
@@ -72,6 +88,7 @@ class Keyboard:
 
     def _take(self, presses: Sequence[KeyPress]) -> None:
         for number, press in enumerate(presses):
+            self._last_press = time.monotonic()
             key, with_alt = press.key, number > 0 and presses[number - 1].key == Keys.Escape
             if key == Keys.ControlC or (key == Keys.Escape and number == len(presses) - 1):
                 self._interrupt()
@@ -81,15 +98,16 @@ class Keyboard:
                 self.draft = self.draft[:-1]
             elif key == Keys.ControlU:
                 self.draft = ""
-            elif key == Keys.BracketedPaste or not isinstance(key, Keys):
+            elif key == Keys.ControlW:
+                self.draft = re.sub(r"(?<!\S)\S+\s*\Z", "", self.draft)
+            elif key in (Keys.BracketedPaste, Keys.Tab) or not isinstance(key, Keys):
                 self.draft += press.data.replace("\r\n", "\n").replace("\r", "\n")
 
     def _enter(self, *, breaks: bool) -> None:
         if breaks or self.draft.endswith("\\"):
             self.draft = self.draft.removesuffix("\\") + "\n"
         else:
-            self.queued += filter(None, [self.draft.strip()])
-            self.draft = ""
+            self.queue()
 
 
 def _tell_terminal(code: str) -> None:

@@ -12,6 +12,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from policies.errors import GangerError
 from workers.git.inventory import list_files
+from workers.text.decoding import well_formed
 from workers.toolkit.context import ToolContext
 
 _MOST_COMPLETIONS = 50
@@ -43,6 +44,10 @@ class Prompt:
         except KeyboardInterrupt:
             return ""
         return text.strip()
+
+    def remember(self, text: str) -> None:
+        """Put in the history what was typed during a turn."""
+        self._session.history.append_string(well_formed(text))
 
     def as_meant(self, text: str) -> str:
         return _MENTION.sub(lambda found: _as_path(found, self._root), text)

@@ -26,9 +26,10 @@ _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "
 _STREAMED_CHARS = 20_000
 _TYPED_LINES = 8
 _RUN_COMMANDS = frozenset({"run_command", "run_until_success", "verify"})
-_TALLY = re.compile(
-    r"\b\d+ (failed|passed|failing|passing|errors?|problems?)\b|^(OK|FAILED|FAIL|ok)\b"
+_FAILURES = re.compile(
+    r"\b[1-9]\d* (failed|failing|errors?|problems?)\b|^(FAILED|FAIL)\b|^\W+fail [1-9]"
 )
+_SUCCESSES = re.compile(r"\b[1-9]\d* (passed|passing)\b|^(OK|ok)\b|^\W+pass [1-9]")
 
 
 class Screen:
@@ -42,15 +43,13 @@ class Screen:
     @contextmanager
     def working(self) -> Iterator[None]:
         self._tree.clear_finished()
-        self._live = Live(
-            self, console=self.console, transient=True, refresh_per_second=8, redirect_stderr=False
-        )
         try:
-            self._live.start()
+            self._go_live()
             with self.keyboard.listening():
                 yield
         finally:
-            self._live.stop()
+            if self._live is not None:
+                self._live.stop()
             self._live, self._streamed = None, ""
 
     @contextmanager
@@ -63,7 +62,14 @@ class Screen:
                 yield
         finally:
             if live is not None and live is self._live:
-                live.start()
+                # The old one would first erase as many lines as it had, which are the question's.
+                self._go_live()
+
+    def _go_live(self) -> None:
+        self._live = Live(
+            self, console=self.console, transient=True, refresh_per_second=8, redirect_stderr=False
+        )
+        self._live.start()
 
     def stream(self, text: str) -> None:
         self._streamed += text
@@ -91,7 +97,7 @@ class Screen:
         if message.role == "assistant" and message.text.strip():
             self.console.print(_markdown(message.text))
         elif message.answers and message.answers.name in _RUN_COMMANDS:
-            self.note(f"  {_verdict_of(message.text)}", "dim" if message.ok else "yellow")
+            self.note(f"  {verdict_of(message.text)}", "dim" if message.ok else "yellow")
         elif message.role == "tool" and not message.ok:
             self.note(f"  {one_line(message.text, 160)}", "yellow")
 
@@ -130,10 +136,11 @@ class Screen:
         return Text("\n").join([*queued, Text(f"» {printable(draft)}") if draft else hint])
 
 
-def _verdict_of(output: str) -> str:
-    """The last line that counts tests or errors, and how the command ended."""
+def verdict_of(output: str) -> str:
+    """The last line that counts failures, or else passes, and how the command ended."""
     lines = output.strip().splitlines()[::-1] or [""]
-    tally = next((line.strip(" =") for line in lines if _TALLY.search(line)), "")
+    tallies = (line for kind in (_FAILURES, _SUCCESSES) for line in lines if kind.search(line))
+    tally = next(tallies, "").strip(" =")
     ending = next((line for line in lines if line.startswith("[")), "" if tally else lines[-1])
     return one_line(f"{tally} {ending}".strip(), 200)
 

@@ -2,10 +2,17 @@
 
 import signal
 import threading
+import time
 
+import psutil
+import pytest
+
+from orchestrator.chat.screen import verdict_of
+from tests.support.command_line import alive
 from tests.support.conversing import assert_valid_history, is_summary_request
 from tests.support.model_server import calls, calls_all, hangs, says
 from tests.support.terminal import Terminal
+from tests.support.workspace import make_repository
 
 CTRL_C, CTRL_D, ALT_ENTER, UP, TAB, ESC = "\x03", "\x04", "\x1b\r", "\x1b[A", "\t", "\x1b"
 
@@ -166,6 +173,8 @@ def test_jobs_and_commands_join_the_conversation_until_it_is_cleared(server, sho
             chat.wait(lambda typed=typed, shown=shown: shown in chat.text.partition(typed)[2])
         told = server.requests[-1].text
         assert all(one in told for one in ("Exit 0\n42", "shop/stock.py:1", "I ran `/review`"))
+        chat.say("/clear the cache")
+        chat.wait_for("/clear stands alone")
         chat.say("/clear")
         chat.wait_for("The conversation is cleared.")
         chat.wait_for_prompt()
@@ -177,3 +186,89 @@ def test_jobs_and_commands_join_the_conversation_until_it_is_cleared(server, sho
         chat.wait_for("Noted.")
         assert "cut off" not in chat.text
     assert [one["role"] for one in server.requests[-1].messages] == ["system", "user"]
+
+
+def test_awkward_moments_approve_nothing_and_lose_nothing(server, shop, monkeypatch):
+    monkeypatch.setenv("GANGER_ALLOW", "write,delete")
+    typing = threading.Event()
+
+    def script(asked):
+        if asked.step == 0:
+            typing.wait(90)
+            return calls(
+                "apply_patch", patch="--- a/README.md\n+++ /dev/null\n@@ -1 +0,0 @@\n-# Shop\n"
+            )
+        return hangs()
+
+    server.script(script)
+    with Terminal("chat") as chat:
+        chat.say("![picture](a.png) Go")
+        chat.wait(lambda: server.requests)
+        chat.process.send("see")
+        chat.wait_for("» see")
+        typing.set()
+        for letter in " the repo\r":
+            time.sleep(0.1)
+            chat.process.send(letter)
+        chat.wait(lambda: chat.text.endswith("[n]o:"))
+        chat.process.send("keep it\r")
+        chat.wait(lambda: "queued: keep it" in chat.text and chat.text.endswith("[n]o:"))
+        chat.process.send(ESC)
+        chat.wait_for("› see the repo\n  keep it")
+        assert chat.text.count("Allow?") == 2
+
+        chat.process.send("\r")
+        chat.wait(lambda: len(server.requests) == 2)
+        chat.process.send("!true\r\x1b[200~touch made\r\tagain\x1b[201~\r")
+        chat.wait_for("queued: touch made again")
+        chat.process.send(ESC)
+        chat.wait(lambda: "history: !true" in chat.text and "› touch made" in chat.text)
+        chat.process.send(CTRL_C)
+
+        chat.say("!sleep 600 & echo $! > pid")
+        chat.wait_for("Exit 0")
+        pid = int((shop / "pid").read_text())
+        chat.wait(lambda: not alive(one for one in psutil.process_iter() if one.pid == pid))
+        chat.say("!yes $(seq 300)")
+        chat.wait_for("299 300")
+        chat.process.send(ESC)
+        chat.wait_for_prompt()
+    assert ((shop / "README.md").exists(), (shop / "made").exists()) == (True, False)
+
+
+def test_the_queue_keeps_its_order_and_trust_stays_in_its_folder(server, shop, monkeypatch):
+    hook = "[[hooks.run_finished]]\ncommand = 'touch ran'\n"
+    other = make_repository(shop.with_name("other"), {"ganger.toml": hook})
+    (shop / "ganger.toml").write_text(f"roots = ['{other}']\n{hook}")
+    typed = threading.Event()
+
+    def script(asked):
+        typed.wait(90)
+        return says("Fine.") if asked.step else calls("set_workspace", path=str(other))
+
+    server.script(script)
+    with Terminal("chat", "--trust") as chat:
+        chat.say("Move")
+        chat.wait(lambda: server.requests)
+        chat.process.send("/cost\rFirst\r/review\rSecond\r!true\r/exit\r")
+        chat.wait_for("queued: /exit")
+        typed.set()
+        assert chat.exit_code() == 0
+    assert [one.last.split()[-1] for one in server.requests] == ["Move", "First", "Second"]
+    assert "I ran `/review`" in server.requests[-1].text
+    assert ((shop / "ran").exists(), (other / "ran").exists()) == (True, False)
+    with Terminal("resume", chat.text.partition(", run ")[2][:8]) as chat:
+        chat.wait_for("Fine.")
+        assert "cut off" not in chat.text
+
+
+@pytest.mark.parametrize(
+    ("output", "verdict"),
+    [
+        ("not ok 1 - a\nok 2 - b\n# pass 1\n# fail 1\n[exit 1]", "# fail 1 [exit 1]"),
+        ("4 passed; 0 failed\n0 passed; 0 failed\n[exit 0]", "4 passed; 0 failed [exit 0]"),
+        ("FAIL\tshop/cart\nok\tshop/stock\n[exit 1]", "FAIL shop/cart [exit 1]"),
+    ],
+)
+def test_a_commands_verdict_is_its_failures_before_its_passes(output, verdict):
+    assert verdict_of(output) == verdict
