@@ -47,6 +47,8 @@ _PATTERN_FIELDS = {
     "optional_parameter": "pattern",
 }
 _REQUIRED = re.compile(r"""(?:require|await import)\(['"]([^'"]*)['"]\)(?:\.(\w+))?""")
+_BASE_URL = re.compile(r'^\s*"baseUrl": *"([^"]*)"', re.MULTILINE)
+_ALIAS = re.compile(r'"([^"*\s]+)\*": *\[([^]]*)\]')
 _ENDINGS = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs", ".mts", ".cts")
 
 
@@ -128,18 +130,31 @@ class Script(Syntax):
 
     def module(self, path: str, spelling: str) -> Module | Outside | None:
         if spelling.startswith("."):
-            return self._at(posixpath.join(posixpath.dirname(path), spelling))
+            # These name a folder, even if a file of its name lies beside it.
+            index = ["index"] * (posixpath.basename(spelling) in ("", ".", ".."))
+            return self._at(posixpath.join(posixpath.dirname(path), spelling, *index))
         for package, folder in self._packages.items():
             if f"{spelling}/".startswith(f"{package}/"):
                 rest = spelling.removeprefix(package)
                 return self._at(f"{folder}/src{rest}") or self._at(f"{folder}{rest}")
+        if found := next(filter(None, map(self._at, self.aliased(path, spelling))), None):
+            return found
         # Anything else may be an alias that a bundler's settings define.
-        if spelling.startswith(("@/", "~/")):
-            return next(
-                filter(None, (self._at(f"{one}/src/{spelling[2:]}") for one in self._homes(path))),
-                None,
-            )
         return OUTSIDE if spelling.startswith("node:") or self._is_dependency(spelling) else None
+
+    def aliased(self, path: str, spelling: str) -> list[str]:
+        """Where the nearest settings' `paths` lead, or else the custom for `@/` and `~/`."""
+        for home in self._homes(path):
+            settings = (posixpath.normpath(f"{home}/{one}sconfig.json") for one in "tj")
+            text = "".join(self.project.text(one) for one in settings if one in self.project.paths)
+            base = posixpath.join(home, *_BASE_URL.findall(text)[:1])
+            for prefix, targets in sorted(_ALIAS.findall(text), reverse=True):
+                if spelling.startswith(prefix):
+                    rest = spelling.removeprefix(prefix)
+                    starts = re.findall(r'"([^"*]*)\*"', targets)
+                    return [posixpath.join(base, one + rest) for one in starts]
+        is_custom = spelling.startswith(("@/", "~/"))
+        return [f"{home}/src/{spelling[2:]}" for home in self._homes(path) if is_custom]
 
     def is_certain(self, path: str, spelling: str) -> bool:
         """A package that asks for a release of its neighbour may not get the one beside it."""

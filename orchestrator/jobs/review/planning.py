@@ -50,11 +50,11 @@ class Plan:
         self.readable: list[FileDiff] = []
         self.skipped: list[Omission] = []
         self.unreviewed: list[Omission] = []
-        self.ruled_out: set[str] = set()
-        """The paths that a rule skips."""
+        self.ruled_out: dict[str, str] = {}
+        """For each path that a rule skips, that rule."""
         for file in files:
             if why := rules.why(file):
-                self.ruled_out.add(file.path)
+                self.ruled_out[file.path] = why
                 self.skipped.append(Omission(path=file.path, why=why))
             elif not (why := _obstacle(file, secrets)):
                 self.readable.append(file)

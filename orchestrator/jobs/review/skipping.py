@@ -7,6 +7,7 @@ from functools import cache
 from workers.diffs.model import FileDiff
 from workers.files.lookup import glob_matcher
 
+LOCKFILE = "lockfile"
 LOCKFILES = frozenset(
     {
         "package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock",
@@ -50,7 +51,7 @@ class SkipRules:
         if (generated := self._attribute(path)) is not None:
             return "generated, by the base's .gitattributes" if generated else None
         if path.rpartition("/")[2] in LOCKFILES:
-            return "lockfile"
+            return LOCKFILE
         if path.endswith(GENERATED_ENDINGS):
             return "generated, by its name"
         if file.status == "added" or not self._may_have_said(file.old_path, "generated"):

@@ -8,7 +8,8 @@ from workers.checks.coverage import lines_run
 from workers.review.evidence import Proof
 from workers.review.proving.checks import Suite
 from workers.review.proving.pair import Function, Notes, Pair, Spot
-from workers.review.static.comparison import Edit, is_sample
+from workers.review.static.comparison import Edit
+from workers.review.static.samples import is_sample
 from workers.text.wording import counted
 from workers.toolchains.python.census import parse_python
 

@@ -8,23 +8,12 @@ from functools import cache, cached_property, lru_cache
 from workers.diffs.model import FileDiff
 from workers.graph.certainty import CertainResolver
 from workers.graph.files import File
+from workers.review.static.samples import is_sample
 from workers.text.decoding import decode
 
 _FEW_NAMES = 40
 _WORD_BYTES = re.compile(rb"[\w$\x80-\xff]")
 _APART = bytes(one if _WORD_BYTES.match(bytes([one])) else 32 for one in range(256))
-_SAMPLES = re.compile(
-    r"(^|/)(_*(test_?)?(fixtures?|data|cases|inputs?|resources|snapshots?|samples?)_*"
-    r"|[\w-]*(templates?|[_-]fixtures?)|test-data|golden|corpus|baselines|skeleton|snippets"
-    r"|node_modules|_?vendor(ed)?|third_party)/|\{\{"
-    r"|(^|/)(tests?|specs?|__tests__)/(.*[/_.-])?(invalid|broken|bad|malformed|syntax_?errors?)",
-    re.IGNORECASE,
-)
-
-
-def is_sample(path: str) -> bool:
-    """Fixtures, templates and copies of others' code, which may be broken on purpose."""
-    return bool(_SAMPLES.search(path))
 
 
 @lru_cache(_FEW_NAMES)
@@ -42,6 +31,7 @@ class Edit:
     after: str | None
     skipped: bool = False
     """Whether the review leaves it out. What it defines still counts."""
+    is_lockfile: bool = False
 
     @property
     def path(self) -> str:
@@ -83,6 +73,7 @@ class Version:
         self, paths: frozenset[str], own: Mapping[str, str | None], rest: _Untouched
     ) -> None:
         self.paths, self._own, self._rest = paths, own, rest
+        self.edited = own.keys()
         self.resolver = CertainResolver(self, rest.parsed)
 
     def is_readable(self, path: str) -> bool:
@@ -131,7 +122,11 @@ class Comparison:
 
     @cached_property
     def examined(self) -> list[Edit]:
-        return [one for one in self.edits if not (one.skipped or is_sample(one.path))]
+        return [one for one in self.edits if not (one.skipped or self.is_sample(one.path))]
+
+    def is_sample(self, path: str) -> bool:
+        is_new = path in self.by_path and self.by_path[path].diff.status == "added"
+        return is_sample(path, lambda one: one in self.after.paths, is_new=is_new)
 
     @cached_property
     def before(self) -> Version:

@@ -8,7 +8,7 @@ from workers.graph.syntax import text_of
 from workers.review.evidence import Examination, Observation, Proof
 from workers.review.static.comparison import Comparison, Edit
 from workers.review.static.conflicts import conflict_markers
-from workers.review.static.parsing import new_break
+from workers.review.static.parsing import compiling_module, new_break
 from workers.review.static.unset_names import unset_names
 from workers.review.static.uses.go import GoRules
 from workers.review.static.uses.python import PythonRules
@@ -17,7 +17,6 @@ from workers.review.static.uses.rust import RustRules
 from workers.review.static.uses.script import ScriptRules
 from workers.review.static.uses.search import MAX_FILES_FOR_A_NAME, Search
 from workers.review.static.weakening import weakened_tests
-from workers.toolchains.python.census import parse_python
 
 _LANGUAGES = (PythonRules, ScriptRules, GoRules, RustRules)
 _LISTED = 5
@@ -27,8 +26,11 @@ def examine(comparison: Comparison) -> Examination:
     found: list[Observation] = []
     checked = ["conflict markers, syntax and weakened tests, by reading the changed files"]
     unchecked: list[str] = []
-    for edit in comparison.examined:
-        found += _in_one_file(comparison, edit, unchecked)
+    for edit in comparison.edits:
+        if markers := list(conflict_markers(edit)):
+            found += markers
+        elif not (edit.skipped or comparison.is_sample(edit.path)):
+            found += _in_one_file(comparison, edit, unchecked)
     paths = [path for one in comparison.edits for path in (one.path, one.diff.old_path)]
     for kind in (one for one in _LANGUAGES if any(p.endswith(one.suffixes) for p in paths)):
         if not comparison.is_whole:
@@ -51,9 +53,7 @@ def examine(comparison: Comparison) -> Examination:
 
 
 def _in_one_file(comparison: Comparison, edit: Edit, unchecked: list[str]) -> Iterator[Observation]:
-    if markers := list(conflict_markers(edit)):
-        yield from markers
-    elif edit.after and edit.path.endswith(".py") and (module := parse_python(edit.after)):
+    if module := compiling_module(edit):
         for line, name in unset_names(comparison, edit, module):
             proof = Proof(command=shlex.join(["python", "-m", "pyflakes", f"./{edit.path}"]))
             body = "Nothing has defined or imported it by then, so this raises `NameError`."

@@ -7,9 +7,11 @@ from tree_sitter import Node
 from workers.graph.files import File
 from workers.graph.syntax import above, is_field, text_of
 
+# A linter's comment counts only if it may be about what is missing.
 _EXCUSED = re.compile(
-    r"noqa(?!: *(?![^#]*F82)[A-Z])|type: *ignore|pyright: *ignore|pylint: *disable"
-    r"|@ts-(ignore|expect-error)|eslint-disable"
+    r"(type|pyright|ty): *ignore|@ts-(ignore|expect-error)"
+    r"|pylint: *disable.*(\ball\b|E\d|no-(member|name|value)|import-error|-arg|undefined|before)"
+    r"|eslint-disable[\w-]*( *($|\*/|--)| .*(no-undef\b|unresolved|named|missing|before))"
 )
 _CAUGHT = re.compile(
     r"except *:|\b(Import|ModuleNotFound|Attribute|Name|Type|UnboundLocal)Error"
@@ -18,7 +20,7 @@ _CAUGHT = re.compile(
 _EXPECTS = re.compile(r"(?i)raises|suppress|throw|rejects|xfail|expectedFailure")
 _PROBES = re.compile(
     r"(?i)version|\bPY_?\d|\bis_?py|hasattr|getattr|\btypeof\b|\b(locals|globals|dir|vars)\("
-    r"|^(False|0)$|platform|TYPE_CHECKING|MYPY"
+    r"|^(False|0)$|platform|TYPE_CHECKING|MYPY|find_spec|exists(Sync)?\(|\bHA(S|VE)_|available"
 )
 _BRANCHING = frozenset(
     "if_statement elif_clause conditional_expression ternary_expression boolean_operator "  # noqa: SIM905
@@ -31,6 +33,8 @@ def is_guarded(file: File, node: Node) -> bool:
     row = node.start_point[0]
     previous = file.lines[row - 1].strip() if row else ""
     if _EXCUSED.search(file.lines[row] + previous * previous.startswith(("//", "/*", "{/*"))):
+        return True
+    if re.search(rf"""\bhasattr\(.*['"]{re.escape(text_of(node))}['"]""", file.text):
         return True
     inner = node
     for outer in above(node):

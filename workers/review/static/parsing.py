@@ -7,7 +7,9 @@ import re
 import tomllib
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from contextlib import suppress
+from copy import copy
 from typing import NamedTuple
 
 import yaml
@@ -17,16 +19,26 @@ from workers.checks.protection import is_test_file
 from workers.index.definitions import parse
 from workers.index.languages import language_of
 from workers.review.static.comparison import Edit
+from workers.toolchains.python.census import Function, parse_python
 
 _BRACKETED = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".rs", ".java")
 _TEMPLATE = re.compile(r"(?<!\$)\{\{ ?[\w.-]+.*\}\}|\{%|<%")
 _NEWER_PYTHON = re.compile(
     r"""^\s*(lazy |type \w+|(async )?(def|class) \w+\[|except\*? [^(]*,)|\b[rR]?[tT][rR]?["']"""
-    r"|[\[({]\*.* for "
+    r"|[\[({]\*.* for |^\s*(\w+ *= *)?[%!]+\w"
+)
+# No version of Python takes these, though the lenient grammar does.
+_NEVER_PYTHON = re.compile(
+    r"follows (default|keyword|parameter with)|argument repeated|duplicate argument"
+    r"|cannot assign to"
+    r"|' outside |not properly in loop|__future__ imports must|for nonlocal|must be last"
 )
 _STRICT_JSON = ("package.json", "composer.json")
 _JSON_EXTRAS = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*(?s:.*?)\*/')
-_CERTAIN_YAML = re.compile(r"while parsing a block|mapping values are not allowed")
+_CERTAIN_YAML = re.compile(
+    r"while parsing a block|mapping values are not allowed"
+    r"|could not find expected ':'|quoted scalar(?s:.*)unexpected end of stream"
+)
 
 
 class Break(NamedTuple):
@@ -37,16 +49,49 @@ class Break(NamedTuple):
     """A command that shows it, but for the path."""
 
 
+def compiling_module(edit: Edit) -> ast.Module | None:
+    """The new text, if it is Python in which the compiler finds no fault where it has changed."""
+    module = parse_python(edit.after) if edit.after and edit.path.endswith(".py") else None
+    with suppress(SyntaxError, RecursionError, MemoryError, ValueError):
+        if module:
+            _compile(pruned(module, {one.new for one in edit.diff.lines() if one.sign != " "}))
+            return module
+    return None
+
+
+def pruned(module: ast.Module, lines: Set[int]) -> ast.Module:
+    """Less the bodies of the functions that hold none of these lines, to save time."""
+
+    def prune(node: ast.stmt) -> ast.stmt:
+        node = copy(node)
+        if isinstance(node, ast.ClassDef):
+            node.body = list(map(prune, node.body))
+        elif isinstance(node, Function) and lines.isdisjoint(
+            range(node.lineno, (node.end_lineno or 0) + 2)
+        ):
+            node.body = [ast.copy_location(ast.Pass(), node)]
+        return node
+
+    return ast.Module(list(map(prune, module.body)), [])
+
+
+def _compile(source: str | ast.Module) -> None:
+    with warnings.catch_warnings(action="ignore"):
+        compile(source, "<change>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+
+
 def new_break(edit: Edit) -> Break | None:
     if edit.after is None or not edit.diff.hunks:
         return None
-    found = _first_break(edit.path, edit.after)
+    found = _first_break(edit.path, edit.after, edit.before or "")
     if found is None:
         return None
     if edit.before is not None and edit.before.strip():
         return None if _first_break(edit.path, edit.before) else found
     # A new file may be a template, or a test's input that is broken on purpose.
     is_input = is_test_file(edit.path) and not re.search("test|spec", posixpath.basename(edit.path))
+    # Some programs run a file as the body of a function.
+    is_input = is_input or found.message == "'return' outside function"
     is_data = edit.path.endswith((".json", ".toml", ".yml", ".yaml"))
     known = posixpath.basename(edit.path) in (*_STRICT_JSON, "pyproject.toml", "Cargo.toml")
     if is_input or (_TEMPLATE.search(edit.after) and not edit.path.endswith("x")):
@@ -54,7 +99,7 @@ def new_break(edit: Edit) -> Break | None:
     return None if is_data and not (known or edit.path.startswith(".github/")) else found
 
 
-def _first_break(path: str, text: str) -> Break | None:
+def _first_break(path: str, text: str, before: str = "") -> Break | None:
     try:
         if path.endswith(".py"):
             return _python(path, text)
@@ -66,7 +111,7 @@ def _first_break(path: str, text: str) -> Break | None:
             return _yaml(text)
     except (RecursionError, MemoryError, ValueError):
         return Break(1, "too deep or too large to parse", certain=False)
-    return _brackets(path, text) if path.endswith(_BRACKETED) else None
+    return _brackets(path, text, before) if path.endswith(_BRACKETED) else None
 
 
 def _tree(path: str, text: str) -> Node:
@@ -77,14 +122,14 @@ def _tree(path: str, text: str) -> Node:
 
 def _python(path: str, text: str) -> Break | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
+        _compile(text)
     except SyntaxError as error:
         line = error.lineno or 1
         near = "".join(text.split("\n")[line - 1 : line])
-        agreed = isinstance(error, IndentationError) or _tree(path, text).has_error
+        is_plain = isinstance(error, IndentationError) or _NEVER_PYTHON.search(error.msg)
+        agreed = bool(is_plain) or _tree(path, text).has_error
         certain = agreed and not (_NEWER_PYTHON.search(near) or "f-string" in error.msg)
-        return Break(line, error.msg, certain, "python -m ast")
+        return Break(line, error.msg, certain, "python -m py_compile")
     return None
 
 
@@ -96,7 +141,8 @@ def _json(path: str, text: str) -> Break | None:
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
-        certain = bool(text.strip()) and error.msg != "Extra data" and not _TEMPLATE.search(text)
+        is_template = _TEMPLATE.search(_JSON_EXTRAS.sub("", text))
+        certain = bool(text.strip()) and error.msg != "Extra data" and not is_template
         return Break(error.lineno, error.msg, certain, "python -m json.tool")
     return None
 
@@ -128,7 +174,7 @@ def _yaml(text: str) -> Break | None:
     return None
 
 
-def _brackets(path: str, text: str) -> Break | None:
+def _brackets(path: str, text: str, before: str) -> Break | None:
     """Certain only if a bracket is unmatched, by the tokens and by the bare characters alike."""
     root = _tree(path, text)
     if not root.has_error:
@@ -138,7 +184,9 @@ def _brackets(path: str, text: str) -> Break | None:
     wrong = next((one for one in nodes if one.is_error or one.is_missing), root)
     for left, right in ("{}", "()", "[]"):
         surplus = tokens[left] - tokens[right]
-        if surplus and surplus == text.count(left) - text.count(right):
+        # Strings and comments may hold unmatched ones, and then they did so before.
+        bare, earlier = (one.count(left) - one.count(right) for one in (text, before))
+        if surplus and surplus in (bare, bare - earlier):
             said = f"a `{left}` is never closed" if surplus > 0 else f"a `{right}` closes nothing"
             return Break(wrong.start_point[0] + 1, said)
     return Break(wrong.start_point[0] + 1, "unknown syntax", certain=False)

@@ -4,7 +4,6 @@ import ast
 import re
 from bisect import bisect
 from collections.abc import Collection, Iterator
-from copy import copy
 from itertools import accumulate
 from keyword import kwlist
 from typing import NamedTuple
@@ -14,20 +13,23 @@ from pyflakes.checker import Checker
 
 from workers.graph.files import File
 from workers.graph.syntax import above, text_of
-from workers.review.static.comparison import Comparison, Edit
+from workers.review.static.comparison import Comparison, Edit, Version
 from workers.review.static.guards import is_guarded
-from workers.toolchains.python.census import Function, parse_python
+from workers.review.static.parsing import pruned
+from workers.toolchains.python.census import parse_python
 
 _NEIGHBOURS = 3
-# Of other versions of Python, and of the programs that run a file with names of their own.
+_NEWER = frozenset({"PythonFinalizationError", "ImportCycleError", "frozendict", "sentinel"})
+# Of Python 2, and of the programs that run a file with names of their own.
 _SUPPLIED = frozenset(
     "unicode basestring long xrange raw_input unichr reload cmp file buffer execfile intern reduce "  # noqa: SIM905
-    "PythonFinalizationError ImportCycleError frozendict sentinel reveal_type reveal_locals _ "
-    "gettext ngettext get_ipython display get_config c tags spark sc dbutils snakemake profile "
-    "Import Export Return env".split()
+    "reveal_type reveal_locals _ gettext ngettext get_ipython display get_config c tags spark sc "
+    "dbutils snakemake profile Import Export Return env".split()
 )
+_NOQA = re.compile(r"noqa(?!: *(?![^#]*F82)[A-Z])")
 _MAKES_NAMES = re.compile(
     r"\b(globals|exec|execfile)\(|\b(locals|vars)\(\)[.\[]|\bsys\.modules\b|\bglobal_enum\b"
+    r"|^\w+ *= *(locals|vars)\(\)|\[__name__\]"
     r"|\b(__)?builtins?(__)?[.,\[]|(flake8|ruff): *noqa|disable=.*undefined-variable|^# MAGIC",
     re.MULTILINE,
 )
@@ -51,7 +53,7 @@ def unset_names(
     lost = set(re.findall(r"\w+", "\n".join(_binding_lines(edit)))) - {*kwlist, "self"}
     changed = {line.new for line in edit.diff.lines() if line.sign != " "}
     found = _undefined(edit.after, lost, changed, module)
-    found = [one for one in found if one.name not in _SUPPLIED]
+    found = [one for one in found if one.name not in _NEWER]
     if not found or _MAKES_NAMES.search(edit.after):
         return
     new, reported = comparison.after.resolver.file(edit.path), set()
@@ -79,28 +81,19 @@ def _undefined(
     starts = list(accumulate((len(one) + 1 for one in text.split("\n")), initial=0))
     kept = {*lines, *(bisect(starts, one.start()) for one in said)}
     try:
-        found = Checker(ast.Module([_pruned(one, kept) for one in module.body], [])).messages
+        found = Checker(pruned(module, kept)).messages
     except RecursionError:
         return []
     kinds = messages.UndefinedName, messages.UndefinedLocal
     return [_Unset(m.lineno, m.col, m.message_args[0]) for m in found if isinstance(m, kinds)]
 
 
-def _pruned(node: ast.stmt, kept: set[int]) -> ast.stmt:
-    node = copy(node)
-    if isinstance(node, ast.ClassDef):
-        node.body = [_pruned(one, kept) for one in node.body]
-    elif isinstance(node, Function) and kept.isdisjoint(
-        range(node.lineno, (node.end_lineno or 0) + 2)
-    ):
-        node.body = [ast.copy_location(ast.Pass(), node)]
-    return node
-
-
 def _is_certain(file: File, unset: _Unset) -> bool:
     line, column, name = unset
     node = file.root.named_descendant_for_point_range((line - 1, column), (line - 1, column + 1))
     if node is None or text_of(node) != name or name.startswith("__") or is_guarded(file, node):
+        return False
+    if _NOQA.search(file.lines[line - 1]):
         return False
     if re.search(rf"\b(del|global|nonlocal|except .* as) [\w, ]*\b{name}\b", file.text):
         return False
@@ -122,6 +115,10 @@ def _is_new(comparison: Comparison, edit: Edit, name: str) -> bool:
     old = before.resolver.file(edit.diff.old_path)
     if old is None or (edit.diff.status != "added" and edit.before is None):
         return False
+    if _is_inner_module(after, edit.path, name) or _is_installed(after, name):
+        return False
+    if name in _SUPPLIED and not old.bindings(name):
+        return False
     givers = map(after.text, after.holding([name], comparison.about_builtins))
     if any(re.search(_PUT_IN_BUILTINS.replace("NAME", name), one) for one in givers):
         return False
@@ -137,6 +134,19 @@ def _is_new(comparison: Comparison, edit: Edit, name: str) -> bool:
     holders = list(before.holding([name], sorted(p for p in before.paths if p.endswith(".py"))))
     others = [*(one.diff.old_path for one in moved), *holders[:_NEIGHBOURS]]
     return not any(_lacks(before.text(one), name) for one in others if one in holders)
+
+
+def _is_inner_module(version: Version, path: str, name: str) -> bool:
+    """A package has each of its modules by name, once anything has imported from it."""
+    inner = (path.replace("__init__", one) for one in (name, f"{name}/__init__"))
+    return path.endswith("__init__.py") and not version.paths.isdisjoint(inner)
+
+
+def _is_installed(version: Version, name: str) -> bool:
+    """By gettext, among the builtins."""
+    paths = (one for one in version.paths if one.endswith(".py"))
+    users = version.holding(["gettext"], paths) if name in ("_", "gettext", "ngettext") else ()
+    return any("install(" in version.text(one) for one in users)
 
 
 def _lacks(text: str, name: str) -> bool:

@@ -54,6 +54,12 @@ class Blobs:
             found = iter(self._ask([one for one in batch if one]))
             yield from (next(found) if one else None for one in batch)
 
+    def absent(self, commit: str) -> list[str]:
+        """The paths whose blobs a partial clone has yet to fetch."""
+        flags = ("--objects", "--no-walk", "--missing=print", "--quiet")
+        ids = set(self._git.run("rev-list", *flags, commit, "--").decode().replace("?", "").split())
+        return [path for path, blob in self.listing(commit).items() if blob in ids]
+
     def close(self) -> None:
         self._closed = True
         if self._process is not None:

@@ -11,6 +11,8 @@ class Change(Frozen):
     """The commit whose config and rules apply. Without one: the workspace, less the diff."""
     head: str | None = None
     """The commit that holds the changed files. Without one: the workspace."""
+    uncommitted: bool = False
+    """Whether the diff was taken from the workspace, against its last commit."""
     base_files: dict[str, str] | None = None
     """The base's config and rules, where they had to come from the forge."""
     title: str = ""

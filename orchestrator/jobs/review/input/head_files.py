@@ -9,6 +9,9 @@ from functools import cache
 from orchestrator.jobs.review.input.blobs import Blobs
 from workers.git.inventory import MAX_SEARCHED_BYTES, list_files
 from workers.git.running import Git
+from workers.index.languages import language_of
+
+_MAX_FETCHES = 100
 
 
 class HeadFiles:
@@ -22,6 +25,11 @@ class HeadFiles:
         if not self._head:
             return list_files(self._git, secrets=True)
         return [path for path, blob in self._blobs.listing(self._head).items() if blob or links]
+
+    def are_at_hand(self) -> bool:
+        """Git asks the remote for each file that a partial clone lacks, one at a time."""
+        absent = self._blobs.absent(self._head) if self._head else []
+        return sum(language_of(path) is not None for path in absent) <= _MAX_FETCHES
 
     def read(self, paths: list[str]) -> Iterator[bytes | None]:
         """None for what is missing, too large, or no plain file."""

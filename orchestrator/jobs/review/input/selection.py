@@ -108,7 +108,7 @@ class Selection:
         diff = local_diff(self.git, head or empty_tree(self.git), None)
         if in_ci and not diff:
             raise UsageError("This CI job's event names no change. Give --base REF or --pr N.")
-        return Change(diff=diff)
+        return Change(diff=diff, uncommitted=True)
 
     async def _range(
         self, history: History, base: str, head: str | None, ref: str | None = None

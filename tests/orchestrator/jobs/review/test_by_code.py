@@ -7,7 +7,10 @@ import pytest
 from orchestrator.jobs.review.by_code import examine
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.local import local_diff
+from orchestrator.jobs.review.input.selection import Selection
 from orchestrator.jobs.review.input.versions import Versions
+from orchestrator.jobs.review.planning import Plan
+from orchestrator.jobs.review.skipping import SkipRules
 from tests.support.command_line import ganger
 from tests.support.workspace import git, make_repository, write_files
 from workers.diffs.parsing import parse_diff
@@ -29,7 +32,7 @@ def project(tmp_path):
 def examined(folder, change):
     files = parse_diff(change.diff)
     with Versions(folder, change, files) as versions:
-        return examine(change, files, versions, ())
+        return examine(change, files, versions, {})
 
 
 def titles(folder, base="HEAD", head=None):
@@ -91,3 +94,74 @@ def test_a_diff_is_held_only_against_a_checkout_that_it_fits(project):
     for seen in (from_forge, examined(project, Change(diff=diff))):
         assert seen.observations == ()
         assert "no checkout fits the diff" in seen.unchecked[0]
+
+
+def uncommitted(folder):
+    change = Selection(folder, print, follows_ci=False).find()
+    return [one.title for one in examined(folder, change).observations]
+
+
+def test_a_file_that_is_only_deleted_from_the_working_tree_is_missed(project):
+    (project / "sums.py").unlink()
+    assert uncommitted(project) == ["The module `sums` does not exist"]
+
+
+@pytest.mark.parametrize("codec", ["utf-8-sig", "cp1252"])
+@pytest.mark.parametrize("end", ["\r\n", "\r\r\n"])
+def test_files_as_windows_saves_them_are_judged_alike(project, codec, end):
+    def save(name):
+        files = {
+            "sums.py": f"import os  # café\ndef {name}(a):\n    return os.sep + \\\n a\n",
+            "app.py": "from sums import total\ntotal(\n  'é')\n",
+            "package.json": f'{{"name": "{name}",\n"author": "René"}}\n',
+        }
+        for path, text in files.items():
+            (project / path).write_bytes(text.replace("\n", end).encode(codec))
+
+    save("total")
+    assert uncommitted(project) == []
+    git(project, "add", "--all")
+    git(project, "commit", "--message=Windows")
+    save("amount")
+    assert uncommitted(project) == [FINDING]
+
+
+def test_a_lockfile_is_skipped_but_for_its_conflict_markers(project):
+    conflict = "<<<<<<< HEAD\na\n=======\nb\n>>>>>>> theirs\n"
+    write_files(project, {"yarn.lock": conflict, "a.min.js": conflict})
+    done = ganger("review", "-C", project, "--no-model", "--json")
+    assert (done.code, [one["path"] for one in json.loads(done.out)["findings"]]) == (
+        1,
+        ["yarn.lock"],
+    )
+
+
+@pytest.mark.parametrize(("more", "findings"), [(0, [FINDING]), (101, [])])
+def test_a_clone_without_blobs_fetches_a_few_and_says_if_it_lacks_many(tmp_path, more, findings):
+    files = FILES | {f"m{n}.py": f"n = {n}\n" for n in range(more)}
+    project = make_repository(tmp_path / "project", files)
+    git(write_files(project, {"sums.py": RENAMED["sums.py"]}), "commit", "-am", "Rename")
+    git(project, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "--filter=blob:none", "--no-checkout", project.as_uri(), "thin")
+    change = Selection(tmp_path / "thin", print, "HEAD~", "HEAD", follows_ci=False).find()
+    seen = examined(tmp_path / "thin", change)
+    assert [one.title for one in seen.observations] == findings
+    assert len(seen.unchecked) == (not findings)
+
+
+def test_a_large_change_is_read_by_id_and_keeps_its_banners_and_links(tmp_path):
+    files = {f"m{n}.txt": "a\n" for n in range(210)}
+    project = make_repository(tmp_path / "project", files)
+    (project / "m0.txt").write_bytes("// @Generated\n".encode("utf-16"))
+    (project / "link").symlink_to("m1.txt")
+    git(project, "add", "--all")
+    git(project, "commit", "--message=More")
+    (project / "link").unlink()
+    git(write_files(project, dict.fromkeys(files, "b\n")), "commit", "--all", "--message=Change")
+    change = Selection(project, print, "HEAD~", "HEAD", follows_ci=False).find()
+    changed = parse_diff(change.diff)
+    with Versions(project, change, changed) as versions:
+        plan = Plan(changed, SkipRules(versions.before, (), versions.may_have_said))
+        assert list(plan.ruled_out) == ["m0.txt"]
+        assert versions.before("link") == "a\n"
+        assert [versions.after(one) for one in changed[1:]] == [["b"]] * 210

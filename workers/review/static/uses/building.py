@@ -41,8 +41,16 @@ class Builds:
             or bool(_GENERATED.search(stem))
             or self.ignores(stem)
             or self.ignores(stem + suffix)
-            or all(map(self._in_recipes, re.findall(r"\w+", name)))
+            or self._in_recipes(name + suffix)
+            or self._names(name, edited=True)
         )
+
+    def is_named(self, stem: str) -> bool:
+        """A recipe that has the word may make the module, unless the repository used to keep it."""
+        return self._names(posixpath.basename(stem), edited=False)
+
+    def _names(self, name: str, *, edited: bool) -> bool:
+        return all(self._in_recipes(word, edited) for word in re.findall(r"\w+", name))
 
     def ignores(self, path: str) -> bool:
         return any(
@@ -69,10 +77,11 @@ class Builds:
     def _recipes(self) -> list[str]:
         return [one for one in self._version.paths if _RECIPE.fullmatch(one.rpartition("/")[2])]
 
-    def _is_in_recipes(self, word: str) -> bool:
+    def _is_in_recipes(self, word: str, edited: bool = False) -> bool:
         # Windows saves `requirements.txt` as UTF-16, so the bytes would not do.
-        wanted = re.compile(rf"\b{word}\b")
-        texts = map(self._version.text, self._recipes)
+        wanted = re.compile(rf"\b{re.escape(word)}\b")
+        paths = (one for one in self._recipes if not edited or one in self._version.edited)
+        texts = map(self._version.text, paths)
         return any(word in text and wanted.search(text) for text in texts)
 
     def _read_ignored(self, folder: str) -> list[Callable[[str], bool]]:

@@ -19,7 +19,7 @@ _PREDECLARED = frozenset(
     "clear close complex copy delete imag len make max min new panic print println real recover "
     "_".split()
 )
-_NEVER_BUILT = re.compile(r"^//( \+|go:)build ignore", re.MULTILINE)
+_NEVER_BUILT = re.compile(r"^//( \+|go:)build .*(?<![!\w])(ignore|never)\b", re.MULTILINE)
 _UNDEFINED = "The package does not compile."
 
 

@@ -9,21 +9,24 @@ from tree_sitter import Node
 
 from workers.graph.files import File
 from workers.graph.resolving import Bound
-from workers.graph.syntax import Import, Module, is_field, nearest, text_of
+from workers.graph.syntax import Binding, Import, Module, is_field, nearest, text_of
 from workers.review.static.guards import is_guarded
 from workers.review.static.uses import python_calls
 from workers.review.static.uses.rules import Rules, Use, below, call_use
 
 _IMPORTS = ("import_statement", "import_from_statement")
-_STAR = re.compile(r"^\s*from +([\w.]+) +import +\*", re.MULTILINE)
 _MAKES_NAMES = re.compile(
-    r"^\s?(def )?__getattr__\b|^\s+def __getattr__\((?!self|cls)|\b(globals|exec)\("
-    r"|\bsys\.modules\b"
-    r"|\b(locals|vars)\(\)[.\[]|\b__path__\b|\bmeta_path\b|\bglobal_enum\b|\bdeclare_namespace\b"
-    r"|(?<!ogger)(?<!Flask)\(\s*__name__\s*[,)]|,\s*__name__\s*[,)]",
+    r"""(?<![.\w'"`])__getattr__\b(?!\(\s*(self|cls))|\b(globals|exec)\(|\bsys\.modules\b"""
+    r"|\b(locals|vars)\(\)[.\[]|^\w+ *= *(locals|vars)\(\)|\b__path__\b|\bmeta_path\b"
+    r"|\bglobal_enum\b|\bdeclare_namespace\b|[(\[,]\s*__name__\s*[,)\]]",
     re.MULTILINE,
 )
-_PATCHED = r"""\.NAME *(:[^=\n]+)?=(?!=)|(setattr|patch\.object)\([^)]*['"]NAME['"]"""
+_ONLY_NAMED = re.compile(r"(ogger|Flask|Blueprint|Celery|get_tracer|get_meter)\([^()]*\)")
+# A test's patch fails on a name that is not there, unless it says otherwise.
+_PATCHED = (
+    r"""\.NAME *(:[^=\n]+)?=(?!=)|(?<![\w.])setattr\([^)]*['"]NAME['"]"""
+    r"""|['".]NAME['"](?s:.{0,200}?)\b(create=True|raising=False)"""
+)
 _DEFINED = r"""\b(def|class|as|import) NAME\b|\bNAME *(:|=(?!=))|\.NAME *,.*[^=]= |['"]NAME['"]"""
 _ANSWERS_ANYTHING = re.compile(r"__getattr(ibute)?__|\bsetattr\(|__dict__|\bvars\(")
 
@@ -57,11 +60,14 @@ class PythonRules(Rules):
             found.append(call_use(name, call[1], *fit))
         yield from (one for one in found if not (one.fault and is_guarded(file, name)))
 
+    def shape(self, binding: Binding) -> str:
+        return super().shape(binding) + "".join(map(text_of, python_calls.fields(binding)))
+
     def unbound_names(self, path: str) -> set[str]:
         file = self.resolver.file(path)
         if not (file and file.syntax):
             return set()
-        modules = (file.syntax.module(path, one) for one in _STAR.findall(file.text))
+        modules = (file.syntax.module(path, one) for one in python_calls.STAR.findall(file.text))
         paths = (one for module in modules if isinstance(module, Module) for one in module.paths)
         files = filter(None, map(self.resolver.file, paths))
         return {one.name for file in files for one in file.definitions if not one.parents}
@@ -87,21 +93,26 @@ class PythonRules(Rules):
         if isinstance(module, Module):
             if file.syntax.is_certain(file.path, known) and self._lacks_file(module, name):
                 why = "No file is there for it, so the import raises `ModuleNotFoundError`."
-                yield Use(node, spelling, fault, why, stands_alone=bool(module.paths))
+                yield Use(node, spelling, fault, why, self._stands_alone(module, name))
         elif not self._is_elsewhere(name):
             why = "Its file is gone, and no dependency takes its place."
             yield Use(node, spelling, fault, why, stands_alone=False)
 
     def _is_elsewhere(self, name: str) -> bool:
         spellings = {name, name.replace("_", "-")}
-        return any(self.builds.may_make(one, ".py") for one in spellings)
+        return any(
+            self.builds.is_named(one) or self.builds.may_make(one, ".py") for one in spellings
+        )
+
+    def _stands_alone(self, module: Module, name: str) -> bool:
+        return bool(module.paths) and not (module.folder is not None and self.builds.is_named(name))
 
     def _lacks_file(self, module: Module, name: str) -> bool:
         stem = posixpath.normpath(f"{module.folder}/{name}")
         if module.folder is not None and self.builds.may_make(stem, ".py"):
             return False
         files = [self.whole(one) for one in module.paths]
-        return all(one and not _MAKES_NAMES.search(one.text) for one in files)
+        return all(one and not _makes_names(one) for one in files)
 
     def _of_module(self, file: File, node: Node, module: Module, subject: str) -> Iterator[Use]:
         name = text_of(node)
@@ -114,7 +125,9 @@ class PythonRules(Rules):
             place = module.paths[0] if module.paths else f"{module.folder}/"
             error = "AttributeError" if is_field(node, "attribute") else "ImportError"
             why = f"Nothing there defines or imports it, so this raises `{error}`."
-            yield Use(node, subject, f"`{place}` has no `{name}`", why, bool(module.paths))
+            yield Use(
+                node, subject, f"`{place}` has no `{name}`", why, self._stands_alone(module, name)
+            )
 
     def _has(self, module: Module, name: str, seen: frozenset[str], but: Node) -> bool | None:
         """None if it cannot be told."""
@@ -127,11 +140,11 @@ class PythonRules(Rules):
         if any(one.scope == file.root and one.name != but for one in file.bindings(name)):
             return True
         hidden = rf"^\s*(global [\w, ]*|type +)\b{name}\b|\b{name} *:="
-        if file.root.has_error or name.startswith("__") or _MAKES_NAMES.search(file.text):
+        if file.root.has_error or name.startswith("__") or _makes_names(file):
             return None
         if re.search(hidden, file.text, re.MULTILINE) or self._is_rebound(file, name):
             return None
-        stars = (file.syntax.module(path, one) for one in _STAR.findall(file.text))
+        stars = (file.syntax.module(path, one) for one in python_calls.STAR.findall(file.text))
         answers = {
             self._has(one, name, seen | {path}, but) if isinstance(one, Module) else None
             for one in stars
@@ -171,6 +184,10 @@ class PythonRules(Rules):
             return False
         is_mixin = any("mixin" in text_of(one.binding.name).lower() for one in line)
         return not (is_mixin or self.anywhere(name, _DEFINED))
+
+
+def _makes_names(file: File) -> bool:
+    return bool(_MAKES_NAMES.search(_ONLY_NAMED.sub("", file.text)))
 
 
 def _is_set(dotted: Node) -> bool:

@@ -7,12 +7,20 @@ from tree_sitter import Node
 
 from workers.graph.files import File
 from workers.graph.resolving import Bound
-from workers.graph.syntax import nearest, text_of
+from workers.graph.syntax import Binding, nearest, text_of
 from workers.review.static.uses.rules import Rules, parts
 
+STAR = re.compile(r"(?:^|[;:])[ \t]*from +([\w.]+) *import *\*", re.MULTILINE)
+
 _EMPTY_BASES = re.compile(r"(\w+\.)?(object|ABC|Generic(\[.*)?|metaclass=(abc\.)?ABCMeta)", re.S)
-_KEEP_SIGNATURE = re.compile(r"@(\w+\.)?(staticmethod|classmethod|(async)?contextmanager|final)")
-_REPLACED = r"""\.NAME *=(?!=)|(setattr|patch)[\w.]*\([^)]*\bNAME['"]|\bglobal [\w, ]*\bNAME\b"""
+_KEEP_SIGNATURE = re.compile(
+    r"@(\w+\.)?(staticmethod|classmethod|(async)?contextmanager|final|override|lru_cache(\(.*)?)"
+    r"|@functools\.cache"
+)
+_KEEP_METHODS = re.compile(r"@(\w+\.)?(dataclass(\(.*)?|final|total_ordering)", re.S)
+_DATACLASS = re.compile(r"@(dataclasses\.)?dataclass(\([^()]*\))?")
+_REPLACED = r"""\.NAME *=(?!=)|(?<![\w.])setattr\([^)]*\bNAME['"]|\bglobal [\w, ]*\bNAME\b"""
+_PATCHED = r"""(setattr|patch)[\w.]*\([^)]*\bNAME['"]"""
 
 
 @dataclass
@@ -29,24 +37,84 @@ def fit(rules: Rules, file: File, call: Node, callee: Node) -> tuple[Bound, str]
     target, arguments = rules.meaning(file, callee), call.child_by_field_name("arguments")
     if not (isinstance(target, Bound) and arguments and target.binding.kind != "value"):
         return None
-    name = text_of(target.binding.name)
+    given = [arguments] if arguments.type == "generator_expression" else parts(arguments)
+    found = None if call.has_error else _judged(rules, target, callee, given)
+    if found is None or not found[1]:
+        return found
+    name, binding = text_of(target.binding.name), target.binding
+    # A star further down may bring a faster version with another signature.
+    below = (target.file.root.text or b"")[binding.name.end_byte :].decode(errors="replace")
+    if binding.scope == target.file.root and STAR.search(below):
+        return None
+    is_patched = re.search(_PATCHED.replace("NAME", name), file.text)
+    return None if name != "__init__" and (is_patched or rules.anywhere(name, _REPLACED)) else found
+
+
+def _judged(
+    rules: Rules, target: Bound, callee: Node, given: list[Node]
+) -> tuple[Bound, str] | None:
+    if record := _record(target):
+        return target, _misfit(record, given, 0)
     function = _constructor(rules, target) if target.binding.kind == "class" else target
     definition = function.binding.name.parent if function else None
-    if not (function and definition) or definition.has_error or call.has_error:
-        return None
-    if not all(map(_KEEP_SIGNATURE.fullmatch, _decorators(definition))):
+    if not (function and definition) or definition.has_error or _may_be_wrapped(definition):
         return None
     signature = _signature(definition)
-    given = [arguments] if arguments.type == "generator_expression" else parts(arguments)
     implied = [1] if function is not target else _implied(definition, callee)
     misfits = [_misfit(signature, given, count) for count in implied]
     if not all(misfits):
         return function, ""
+    name = text_of(target.binding.name)
     if function is target and _may_be_overridden(rules, definition, callee, name):
         return None
-    return (
-        None if name != "__init__" and rules.anywhere(name, _REPLACED) else (function, misfits[0])
-    )
+    return function, misfits[0]
+
+
+def _may_be_wrapped(definition: Node) -> bool:
+    """By a decorator of its own or of its class, or by a metaclass."""
+    if owner := _class_of(definition):
+        bases = text_of(owner.child_by_field_name("superclasses"))
+        if re.search(r"metaclass *=(?! *(abc\.)?ABCMeta)", bases):
+            return True
+        if not all(map(_KEEP_METHODS.fullmatch, _decorators(owner))):
+            return True
+    return not all(map(_KEEP_SIGNATURE.fullmatch, _decorators(definition)))
+
+
+def fields(binding: Binding) -> list[Node]:
+    """A class's annotated assignments."""
+    statements = (one for one in parts(binding.body) if one.type == "expression_statement")
+    found = (one for statement in statements for one in parts(statement))
+    return [one for one in found if one.type == "assignment" and one.child_by_field_name("type")]
+
+
+def _record(kind: Bound) -> _Signature | None:
+    """The constructor of a plain dataclass or named tuple, which takes its fields."""
+    definition, body = kind.binding.name.parent, kind.binding.body
+    if not (definition and body) or definition.has_error:
+        return None
+    decorators = "".join(_decorators(definition))
+    bases = text_of(definition.child_by_field_name("superclasses"))
+    is_standard = re.search(r"(?m)^(from|import) dataclasses\b", kind.file.text)
+    is_dataclass = is_standard and _DATACLASS.fullmatch(decorators) and not bases
+    if not (is_dataclass or (not decorators and re.fullmatch(r"\((typing\.)?NamedTuple\)", bases))):
+        return None
+    own = fields(kind.binding)
+    is_steered = re.search(r"(?i)kw_only|\binit *=|\*\*", "".join([decorators, *map(text_of, own)]))
+    is_branching = any(one.type.endswith(("if_statement", "try_statement")) for one in parts(body))
+    if is_steered or is_branching or re.search(r"__(init|new)__", text_of(body)):
+        return None
+    if re.search(r"\bpydantic\b", kind.file.text):
+        return None
+    found = _Signature()
+    for one in own:
+        name, value = (text_of(one.child_by_field_name(side)) for side in ("left", "right"))
+        if "ClassVar" not in text_of(one.child_by_field_name("type")):
+            found.positional.append(name)
+            found.by_name.add(name)
+            # A property of its name would be its default.
+            found.required += [] if value or f"def {name}(" in text_of(body) else [name]
+    return found
 
 
 def plain_lineage(rules: Rules, kind: Bound) -> list[Bound]:

@@ -14,6 +14,8 @@ from workers.graph.syntax import Binding, text_of
 from workers.review.static.comparison import Version
 from workers.review.static.uses.building import Builds
 
+_BLANK = re.compile("comment|line_continuation")
+
 
 class Use(NamedTuple):
     """One that is certainly sound or certainly broken. Any other is not listed."""
@@ -57,6 +59,13 @@ class Rules:
         """Each meaning that other code can reach by this name: its type, if any, and its shape."""
         found = ((self._owner(file, one), one) for one in file.bindings(name))
         return [(owner, self.shape(one)) for owner, one in found if owner is not None]
+
+    def may_offer(self, file: File, name: Node) -> bool:
+        """Whether other code can reach what is bound here."""
+        if file.syntax is None:
+            return True
+        binding = file.syntax.binding(name)
+        return binding is not None and self._owner(file, binding) is not None
 
     def shape(self, binding: Binding) -> str:
         holder = binding.name.parent
@@ -102,7 +111,7 @@ class Rules:
 
 
 def parts(node: Node | None) -> list[Node]:
-    return [one for one in node.named_children if "comment" not in one.type] if node else []
+    return [one for one in node.named_children if not _BLANK.search(one.type)] if node else []
 
 
 def below(node: Node, kinds: Iterable[str], pattern: bytes) -> Iterator[Node]:

@@ -1,8 +1,9 @@
-"""Rust: modules' files, and paths from `crate`. Macros and traits leave little else certain."""
+"""Rust: modules' files, and paths from `crate` or `super`. Macros leave little else certain."""
 
 import posixpath
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tree_sitter import Node
 
@@ -30,12 +31,14 @@ class RustRules(Rules):
                 yield Use(node, f"mod {name}")
             elif not (_is_conditional(item) or any(self.builds.may_make(s, ".rs") for s in stems)):
                 fault = f"The module `{name}` has no file"
-                yield Use(node, f"mod {name}", fault, _WHY, stands_alone=own in (*_ROOTS, "mod.rs"))
+                alone = own in (*_ROOTS, "mod.rs") and not self.builds.is_named(name)
+                yield Use(node, f"mod {name}", fault, _WHY, alone)
 
     def uses(self, file: File, name: Node) -> Iterator[Use]:
-        first, *steps = _path_to(name)
-        roots = self._roots(file.path) if first == "crate" and steps else []
-        if not roots:
+        steps = _path_to(name)
+        roots = self._roots(file.path) if steps[0] in ("crate", "super") and steps[1:] else []
+        place = self._place(file.path, roots) if roots else None
+        if place is None or not (steps := _from_root(steps, place, name)):
             return
         subject, folder = "::".join(steps), posixpath.dirname(roots[0])
         inner = self._file_of(posixpath.join(folder, *steps[:-1])) if steps[:-1] else None
@@ -51,6 +54,22 @@ class RustRules(Rules):
 
     def offers(self, file: File, name: str) -> list[tuple[str, str]]:
         return [("", "")] * _may_declare(file, name)
+
+    def _place(self, path: str, roots: list[str]) -> list[str] | None:
+        """The modules from the root down to a file, if each is declared by the one above."""
+        folder = posixpath.dirname(roots[0])
+        inside = path.removeprefix(f"{folder}/").removesuffix(".rs").removesuffix("/mod")
+        steps, parents = [] if path in roots else inside.split("/"), roots
+        for at, step in enumerate(steps, 1):
+            if not any(
+                re.search(rf"\bmod +(r#)?{re.escape(step)}\b", self.version.text(one))
+                for one in parents
+            ):
+                return None
+            # A module without a file is written out in the one above.
+            own = self._file_of(posixpath.join(folder, *steps[:at]))
+            parents = [own] if own else parents
+        return steps
 
     def _file_of(self, stem: str) -> str | None:
         return next((p for p in (f"{stem}.rs", f"{stem}/mod.rs") if p in self.version.paths), None)
@@ -72,6 +91,15 @@ def _path_to(name: Node) -> list[str]:
     lists = (one for one in above(node) if one.type == "use_list" and one.parent)
     heads = [text_of(one.parent and one.parent.child_by_field_name("path")) for one in lists]
     return re.split(r"\s*::\s*", "::".join(filter(None, [*reversed(heads), text_of(node)])))
+
+
+def _from_root(steps: list[str], place: list[str], name: Node) -> list[str]:
+    """Nothing if the path starts inside a module that is written out in the file."""
+    if steps[0] == "crate":
+        return steps[1:]
+    ups = len(list(takewhile("super".__eq__, steps)))
+    outer = ups - sum(one.type == "mod_item" for one in above(name))
+    return place[: len(place) - outer] + steps[ups:] if 0 <= outer <= len(place) else []
 
 
 def _may_declare(file: File, name: str) -> bool:

@@ -9,20 +9,25 @@ from tree_sitter import Node
 
 from workers.graph.files import File
 from workers.graph.resolving import Bound
+from workers.graph.script import Script
 from workers.graph.syntax import Binding, Import, Module, is_field, nearest, text_of
 from workers.review.static.comparison import Version
 from workers.review.static.guards import is_guarded
 from workers.review.static.uses.rules import Rules, Use, call_use, miscount, parts
 from workers.review.static.uses.script_exports import Exports, exports_of, requests
 from workers.review.static.uses.script_globals import may_be_global
+from workers.review.static.uses.script_order import early_reads
 
 _TYPED = (".ts", ".tsx", ".mts", ".cts")
 _SUFFIX = re.compile(r"\.[cm]?[jt]sx?$")
 _AMBIENT = (
     r"\b(window|global|globalThis|self)( as \w+\))?\.NAME *=|\bdeclare (\w+ )+NAME\b"
     r"|\bglobal \{(?s:.*?)\bNAME\b|/\* *globals? [^*]*\bNAME\b"
+    r"|\b(Provide|Define)Plugin\((?s:.*?)\bNAME\b|\b(define|globals): *\{[^}]*\bNAME\b"
 )
+_AUGMENTED = r"""\bdeclare module ['"](?s:.*?)\b(interface|type|const|function|class|enum) NAME\b"""
 _DECLARED = r"\b(import|infer|enum|namespace|function\*?) +NAME\b(?! from)|\[NAME( in|:) "
+_SETTINGS = re.compile(r"([jt]sconfig[\w.-]*\.json|\.config\.\w+)$")
 _IMPORTS_UNASKED = re.compile(r"nuxt|nitro|auto-import|unimport|\bwxt\b")
 _READS = frozenset({"identifier", "type_identifier", "shorthand_property_identifier"})
 _NO_READS = re.compile(r"(im|ex)port_specifier|nested_|jsx_namespace|type_predicate|infer_type")
@@ -35,7 +40,7 @@ class ScriptRules(Rules):
 
     def __init__(self, version: Version) -> None:
         super().__init__(version)
-        self._own_exports = cache(self._read_exports)
+        self._own_exports, self._in_order = cache(self._read_exports), cache(_in_order)
 
     def imports(self, file: File) -> Iterator[Use]:
         assert file.syntax
@@ -48,7 +53,8 @@ class ScriptRules(Rules):
                     yield from self._imported(file, parts(clause)[0], Import(spelling, "default"))
             elif self._is_missing(file, spelling) and _is_needed(file, node):
                 why = "No file is there for it, so the import fails."
-                yield Use(node, spelling, f"The module `{spelling}` does not exist", why)
+                alone = spelling.startswith(".") and not self.builds.is_named(_bare_name(spelling))
+                yield Use(node, spelling, f"The module `{spelling}` does not exist", why, alone)
 
     def uses(self, file: File, name: Node) -> Iterator[Use]:
         assert file.syntax and name.parent
@@ -63,7 +69,9 @@ class ScriptRules(Rules):
             found += self._bare(file, name)
         if file.path.endswith(_TYPED) and (call := self.call_of(name)):
             found += self._call(file, name, *call)
-        yield from (one for one in found if not (one.fault and is_guarded(file, name)))
+        if name.type in _READS and not file.root.has_error:
+            found += self._in_order(file, text_of(name))
+        yield from (one for one in found if not (one.fault and is_guarded(file, one.node)))
 
     def shape(self, binding: Binding) -> str:
         function = _function(binding)
@@ -73,9 +81,19 @@ class ScriptRules(Rules):
         return self._exports(path, frozenset())[0]
 
     def _is_missing(self, file: File, spelling: str) -> bool:
-        if not re.fullmatch(r"\.\.?/[\w./@-]*\w", spelling):
+        assert isinstance(file.syntax, Script)
+        if not re.fullmatch(r"[\w.@~#$-]+/[\w./@-]*\w", spelling) or _is_made_up(file, spelling):
             return False
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(file.path), spelling))
+        if spelling.startswith("."):
+            return self._lacks(file, posixpath.join(posixpath.dirname(file.path), spelling))
+        # The alias may lead elsewhere now.
+        if any(_SETTINGS.search(one) for one in self.version.edited):
+            return False
+        targets = file.syntax.aliased(file.path, spelling)
+        return bool(targets) and all(self._lacks(file, one) for one in targets)
+
+    def _lacks(self, file: File, target: str) -> bool:
+        target = posixpath.normpath(target)
         stem = _SUFFIX.sub("", target)
         # A bundler may take any kind of file, and a folder may have a manifest or another index.
         folder, name = posixpath.split(stem)
@@ -99,6 +117,8 @@ class ScriptRules(Rules):
             if source.member == "default" and own.is_common:
                 return
             if own.is_common and self.anywhere(source.member, r"\.NAME *=(?!=)"):
+                return
+            if self.anywhere(source.member, _AUGMENTED) or _is_made_up(file, source.module):
                 return
             what = "a default" if source.member == "default" else f"`{source.member}`"
             # A package's name or an alias may lead to another file than it seems to.
@@ -194,6 +214,26 @@ class ScriptRules(Rules):
         )
         file = None if any(rivals) else self.resolver.file(path)
         return exports_of(file) if file else None
+
+
+def _in_order(file: File, name: str) -> list[Use]:
+    fault, subject = f"`{name}` is used before it is set", f"the order of {name}"
+    why = "Its declaration comes later, so this raises `ReferenceError`."
+    early = [Use(one, subject, fault, why) for one in early_reads(file, name)]
+    return early or [Use(one.name, subject) for one in file.bindings(name)[:1]]
+
+
+def _bare_name(spelling: str) -> str:
+    return posixpath.basename(spelling).partition(".")[0]
+
+
+def _is_made_up(file: File, spelling: str) -> bool:
+    """Whether the file that asks for a module also mocks it, writes it or looks for it."""
+    name = re.escape(_bare_name(spelling))
+    mocked = rf"""[mM]ock\w*\(\s*['"]{re.escape(spelling)}['"],"""
+    return bool(
+        re.search(rf"""{mocked}|(writeFile|copyFile|exists)\w*\(.*[/'"`]{name}\b""", file.text)
+    )
 
 
 def _function(binding: Binding) -> Node | None:

@@ -5,16 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
+from itertools import filterfalse, islice
 
 from tree_sitter import Node
 
 from workers.graph.files import File
 from workers.graph.syntax import above, text_of
-from workers.review.static.comparison import Comparison, Edit, is_sample
+from workers.review.static.comparison import Comparison, Edit
 from workers.review.static.uses.rules import Rules, Use
 
 MAX_FILES_FOR_A_NAME = 100
 _CROWD = 20
+_PRECEDENTS = 3
+_SUFFIX = re.compile(r"""\.\w+['"]$""")
 _STANDS_FOR_FOLDER = ("__init__", "index", "mod")
 
 
@@ -38,11 +41,14 @@ class Search:
         edited = {one.path: one for one in self._comparison.examined}
         for path in sorted(wanted.keys() | edited.keys()):
             edit = self._comparison.by_path.get(path)
-            if is_sample(path) or (edit and edit.skipped) or not path.endswith(self._new.suffixes):
+            if (edit and edit.skipped) or not path.endswith(self._new.suffixes):
+                continue
+            if self._comparison.is_sample(path):
                 continue
             if path in self._new.version.paths and (file := self._new.resolver.file(path)):
                 touched = self._touched(file, edit) if edit else set()
                 nodes = [one for name in wanted.get(path, ()) for one in file.occurrences(name)]
+                nodes += [one for alias in _aliases(nodes) for one in file.occurrences(alias)]
                 nodes += (one for line in touched for one in file.names_on(line))
                 for use in _uses(self._new, file, dict.fromkeys(nodes)):
                     if use.fault and self._is_introduced(path, use, use.line in touched):
@@ -65,7 +71,15 @@ class Search:
             for u in self._before(one.diff.old_path, use)
             if u.subject == use.subject
         )
-        return not any(was_broken)
+        return not (any(was_broken) or self._was_accepted(path, use))
+
+    def _was_accepted(self, path: str, use: Use) -> bool:
+        """Whether other files do the same already. Then it works in some way that is not seen."""
+        word = re.findall(r"[\w$]+", _SUFFIX.sub("", text_of(use.node)))[-1:]
+        holders = self._old.version.holding(word, self._old.paths)
+        nearest = sorted(holders, key=lambda one: -len(posixpath.commonprefix([one, path])))
+        others = islice(filterfalse(self._comparison.is_sample, nearest), _PRECEDENTS)
+        return any(one.fault == use.fault for other in others for one in self._before(other, use))
 
     def _before(self, path: str, use: Use) -> list[Use]:
         return self._uses_before(path, text_of(use.node))
@@ -93,7 +107,9 @@ class Search:
         found = defaultdict(set)
         for name, paths in sorted(by_name.items()):
             if len(paths) > _CROWD:
-                paths = [one for one in paths if self._is_near(one, name)]
+                near = [one for one in paths if self._is_near(one, name)]
+                through = (one for one in paths if self._asks_package(one, name))
+                paths = list(dict.fromkeys([*near, *through]))
             if len(paths) > MAX_FILES_FOR_A_NAME:
                 self.cut_short.append(name)
             for path in paths[:MAX_FILES_FOR_A_NAME]:
@@ -117,6 +133,17 @@ class Search:
             if not owner and re.search(together, text):
                 return True
         return False
+
+    def _asks_package(self, path: str, name: str) -> bool:
+        """Whether the file takes the name from a package above its home, which may pass it on."""
+        homes = (home for home, owner in self._changed[name] if not owner)
+        folders = {re.escape(one) for home in homes for one in home.split("/")[:-1]}
+        package, word = rf"\b({'|'.join(folders)})", rf"\b{re.escape(name)}\b"
+        asked = (
+            rf"{package}(\.|::| import (\([^)]*|.*)){word}"
+            rf"|{word}[^{{}}]*\}} from .*{package}(/index(\.\w+)?)?['\"]"
+        )
+        return bool(folders and re.search(asked, self._new.version.text(path)))
 
     @cached_property
     def _changed(self) -> dict[str, set[tuple[str, str]]]:
@@ -142,9 +169,8 @@ class Search:
         moved = posixpath.dirname(old.path) != posixpath.dirname(edit.path)
         leaves = moved and old.path.endswith(".go")
         lines = range(1, len(old.lines) + 1) if leaves else edit.removed
-        names = {
-            text_of(one) for line in lines for one in old.names_on(line) if _may_bind(old, one)
-        }
+        on_lines = (one for line in lines for one in old.names_on(line))
+        names = {text_of(one) for one in on_lines if self._old.may_offer(old, one)}
         changed = {line.old for line in edit.diff.lines() if line.sign != " "}
         names.update(
             one.name
@@ -164,8 +190,10 @@ def _uses(rules: Rules, file: File, nodes: Iterable[Node]) -> Iterator[Use]:
         yield from rules.uses(file, node)
 
 
-def _may_bind(file: File, name: Node) -> bool:
-    return file.syntax is None or file.syntax.binding(name) is not None
+def _aliases(names: list[Node]) -> set[str]:
+    """What imports call these instead."""
+    holders = (outer for one in names for outer in islice(above(one), 2) if "import" in outer.type)
+    return {text_of(alias) for one in holders if (alias := one.child_by_field_name("alias"))}
 
 
 def _module_name(path: str) -> str:
