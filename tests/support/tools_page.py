@@ -14,7 +14,7 @@ INTRODUCTION = f"""# Tools
 
 <!-- Generated from the tool definitions by `{COMMAND}`. Do not edit. -->
 
-Each section is a capability. `read` is always on, `findings` comes with the reviewer role, and the
+Each section is a [grant](commands.md#grants). `read` is always on, `findings` comes with the reviewer role, and the
 rest need `--allow NAME`. `ganger tools` lists what your grants give, and `ganger tool NAME 'JSON'`
 calls one by hand. [Packs](packs.md) has the limits and settings of the web tools and the packs.
 
@@ -22,9 +22,9 @@ calls one by hand. [Packs](packs.md) has the limits and settings of the web tool
 |---|---|
 | Arguments | Required, unless marked optional or given a default |
 | Description | What the model reads |
-| Effect | `reads` changes nothing; `changes` and `destroys` do, and the second can lose data |
+| Effect | `reads` changes nothing, `changes` does, and `destroys` can lose data |
 | Runs | Beside the agent's files, or in the supervisor process |
-| Roles | Built-in roles that get the tool once it is granted; **bold** if in their lean set too |
+| Roles | Built-in roles that get the tool once it is granted; **bold** if in their [lean set](roles.md#built-in-roles) too |
 
 MCP hosts and `ganger tool` get every granted tool.
 """
