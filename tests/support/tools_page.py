@@ -14,9 +14,9 @@ INTRODUCTION = f"""# Tools
 
 <!-- Generated from the tool definitions by `{COMMAND}`. Do not edit. -->
 
-Each section is a [grant](commands.md#grants). `read` is always on, `findings` comes with the reviewer role, and the
-rest need `--allow NAME`. `ganger tools` lists what your grants give, and `ganger tool NAME 'JSON'`
-calls one by hand. [Packs](packs.md) has the limits and settings of the web tools and the packs.
+Each section is a [grant](commands.md#grants). `read` is always on, `findings` comes with the
+reviewer role, and the rest need `--allow NAME`. `ganger tools` lists what your grants give, and
+`ganger tool NAME 'JSON'` calls one by hand. [Packs](packs.md) has their limits and settings.
 
 | Column | Meaning |
 |---|---|
@@ -24,7 +24,7 @@ calls one by hand. [Packs](packs.md) has the limits and settings of the web tool
 | Description | What the model reads |
 | Effect | `reads` changes nothing, `changes` does, and `destroys` can lose data |
 | Runs | Beside the agent's files, or in the supervisor process |
-| Roles | Built-in roles that get the tool once it is granted; **bold** if in their [lean set](roles.md#built-in-roles) too |
+| Roles | [Built-in roles](roles.md) that get it once granted; **bold** if in their lean set too |
 
 MCP hosts and `ganger tool` get every granted tool.
 """
