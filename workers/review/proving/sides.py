@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workers.checks.caching import keep_caches, restore_caches
+from workers.checks.protection import lineage
 from workers.checks.running import Checker
 from workers.git.inventory import list_files
 from workers.processes.threads import to_the_end
@@ -94,7 +95,9 @@ class Side:
             yield Path(name)
 
     def _remove_all_but(self, kept: set[str]) -> None:
-        for path in set(between(self.root, self.files)) - kept:
+        # The first command makes the places at which the workspace's dependencies are mounted.
+        lent = {folder for path in self.context.tree.borrowed for folder in lineage(path)}
+        for path in set(between(self.root, self.files)) - kept - lent:
             if not (is_output(f"{path}/") or is_litter(self.root / path)):
                 self._write(path, None)
 

@@ -8,7 +8,7 @@ from workers.review.proving.checks import Checks
 from workers.review.proving.intent import Intent
 from workers.review.proving.pair import Notes
 from workers.review.proving.untested import find_untested
-from workers.runners.results import Failure, Place
+from workers.runners.results import Check, Failure, Place
 
 SHOP = """
     def tax(net):
@@ -334,3 +334,13 @@ def test_the_head_starts_from_the_bases_build_and_rebuilds_what_differs(versions
     found = versions({"Cargo.toml": "", "a.rs": "old\n"}, {"a.rs": "new\n"}, work)
 
     assert found == ["built\nbuilt\n", "new\n"]
+
+
+def test_tidying_after_a_run_leaves_the_workspaces_dependencies(versions):
+    base = {".gitignore": "node_modules\n", "node_modules/runner": "TAP version 13\nok 1 - a\n"}
+    check = Check(name="test", command="cat node_modules/runner && mkdir left")
+
+    async def work(pair):
+        return [(await pair.head.run(check)).passed for _ in range(2)]
+
+    assert versions(base, {"a.js": "\n"}, work) == [True, True]
