@@ -80,7 +80,7 @@ class Pair:
     head: Side
     files: list[FileDiff]
     commit: str = ""
-    """The base's, if it has one."""
+    """The base's, if both versions are commits."""
     said: str = ""
     """The change's title, description and commit messages."""
     stale: str = ""

@@ -2,17 +2,20 @@
 
 import re
 import shlex
+from difflib import unified_diff
 
 from workers.checks.launching import launches, only_runner
 from workers.diffs.writing import git_patch
 from workers.review.proving.pair import Pair
 from workers.review.proving.scripts import as_command
-from workers.review.proving.sides import Overlay
+from workers.review.proving.sides import Content, Overlay
 from workers.runners.results import CheckResult, family
 from workers.runners.toolchain import Selection
 from workers.toolchains import toolchains
 
-_UNDONE = {"+": "-", "-": "+", " ": " "}
+_NO_NEWLINE = "\\ No newline at end of file"
+_LAST_LINE = "--"
+"""It keeps a blank line of context from being trimmed."""
 
 
 def running(pair: Pair, result: CheckResult, test: str) -> str:
@@ -34,26 +37,22 @@ def running(pair: Pair, result: CheckResult, test: str) -> str:
 
 
 def with_old_tests(pair: Pair, overlay: Overlay, command: str) -> str:
+    """It can be run again and again, and costs no uncommitted work."""
     if not overlay:
         return command
-    if not pair.commit:
-        return f"{as_command('git apply', _undoing(pair, overlay))}\n{command}"
-    # Once they are staged, uncommitted tests outlast the restoring, and new ones go with it.
-    staging = ["git", "add", "--", *(path for path in overlay if path in pair.head.files)]
-    restoring = ["git", "restore", f"--source={pair.commit[:12]}", "--", *overlay]
-    steps = [staging, restoring] if staging[3:] else [restoring]
-    return " && ".join([*map(shlex.join, steps), command])
+    if pair.commit:
+        restoring = ["git", "restore", f"--source={pair.commit[:12]}", "--", *overlay]
+        return f"{shlex.join(restoring)} && {command}"
+    patch = "".join(_patch(*one, overlay[one[0]]) for one in pair.head.contents(overlay).items())
+    return f"{as_command('git apply', patch + _LAST_LINE)}\n{command}"
 
 
-def _undoing(pair: Pair, overlay: Overlay) -> str:
-    """The patch from the head's tests to the base's, for a base that is no commit."""
-    patches = []
-    for file in (one for one in pair.files if one.path in overlay):
-        lines = []
-        for hunk in file.hunks:
-            old, new = (sum(one.sign != lacking for one in hunk) for lacking in "+-")
-            lines.append(f"@@ -{hunk[0].new * bool(new)},{new} +{hunk[0].old * bool(old)},{old} @@")
-            lines += (_UNDONE[one.sign] + one.text for one in hunk)
-        status = {"added": "removed", "deleted": "added"}.get(file.status, "modified")
-        patches.append(git_patch(file.path, file.old_path, status, "\n".join(lines)))
-    return "".join(patches)
+def _patch(path: str, old: Content | None, new: Content | None) -> str:
+    try:
+        texts = [re.findall(r".*\n|.+", one.data.decode()) if one else [] for one in (old, new)]
+    except UnicodeDecodeError:
+        return ""
+    lines = list(unified_diff(texts[0], texts[1]))[2:]
+    hunks = "".join(one if one.endswith("\n") else f"{one}\n{_NO_NEWLINE}\n" for one in lines)
+    status = "added" if old is None else "removed" if new is None else "modified"
+    return git_patch(path, path, status, hunks) if hunks or status != "modified" else ""

@@ -38,6 +38,8 @@ class Trees(NamedTuple):
     commit: str = ""
     messages: Mapping[str, str] = {}
     """By their commits."""
+    committed: bool = False
+    """Whether the head is a commit too."""
 
 
 @asynccontextmanager
@@ -67,7 +69,7 @@ async def open_pair(run: Run, change: Change, files: list[FileDiff]) -> AsyncIte
                 head, stale = await side(trees.head, change.head, manifests), ""
         said = "\n".join((change.title, change.description, *trees.messages.values()))
         reverts = is_revert(change.title, trees.messages)
-        yield Pair(base, head, files, trees.commit, said, stale, reverts)
+        yield Pair(base, head, files, trees.commit * trees.committed, said, stale, reverts)
 
 
 def is_revert(title: str, messages: Mapping[str, str]) -> bool:
@@ -92,7 +94,8 @@ def find_trees(git: Git, snapshot: Snapshot, change: Change) -> Trees:
         head = _committed(store, change.head) if change.head else snapshot.tree
         log = git.run("log", "-z", f"-{_MESSAGES}", "--format=%H %B", f"{start}..{tip}", "--")
         rows = (one.partition(" ")[::2] for one in log.decode(errors="replace").split("\0") if one)
-        return Trees(_committed(store, start), head, start, dict(rows))
+        committed = bool(change.head or (tip and not local_diff(git, tip, None)))
+        return Trees(_committed(store, start), head, start, dict(rows), committed)
     # A diff that was handed in is either applied already, or yet to be.
     patch = change.diff.encode(errors="replace")
     with suppress(GitError), store.scratch_index(snapshot.tree) as index:

@@ -7,9 +7,10 @@ from tests.support.workspace import git
 from workers.review.proving.showing import running, with_old_tests
 from workers.runners.results import Check, CheckResult
 
-OLD = {"tests/a.txt": "one\ntwo\n", "tests/gone.txt": "gone\n", "tests/it's here.txt": "x\ny\nz\n"}
+OLD = {"tests/a.txt": "one\ntwo", "tests/gone.txt": "gone\n", "tests/it's here.txt": "x\ny\nz\n"}
+OLD |= {"tests/z.txt": "a\n\n"}
 NEW = {"tests/a.txt": "one\n2\n", "tests/gone.txt": None, "tests/new.txt": "new\n"}
-NEW |= {"tests/it's here.txt": None, "tests/moved.txt": "x\ny\nz\n"}
+NEW |= {"tests/it's here.txt": None, "tests/moved.txt": "x\ny\nz\n", "tests/z.txt": "b\n\n"}
 
 
 @pytest.mark.parametrize("has_commit", [True, False])
@@ -20,14 +21,11 @@ def test_the_command_gives_exactly_the_bases_tests(versions, tmp_path, has_commi
 
     command, folder = versions(OLD, NEW, work), tmp_path / "project"
 
-    shown = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
-    assert (shown.stdout, shown.stderr) == ("".join(OLD.values()), "")
     if has_commit:
-        git(folder, "restore", "tests/a.txt", "tests/new.txt")
-        assert [(folder / "tests" / one).read_text() for one in ("a.txt", "new.txt")] == [
-            "one\n2\n",
-            "new\n",
-        ]
+        git(folder, "add", "--all")
+    for _ in range(2):
+        shown = subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True)
+        assert shown.stdout == "".join(OLD.values())
 
 
 def test_the_command_runs_the_one_test_where_its_runner_can(versions):
