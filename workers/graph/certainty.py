@@ -11,6 +11,7 @@ class CertainResolver(Resolver):
         """`parsed` holds files by path and text, and is shared with other versions' resolvers."""
         super().__init__(sources)
         self._parsed = parsed
+        self._asking: set[tuple[Module, str]] = set()
 
     def holder(self, meaning: Meaning) -> Meaning:
         """The module or type in which a member of this is looked for."""
@@ -29,6 +30,16 @@ class CertainResolver(Resolver):
         sources = {one.source for one in bindings}
         settled = len(bindings) == 1 or (len(sources) == 1 and None not in sources)
         return super()._chosen(file, bindings[:1]) if settled else None
+
+    def _exported(self, module: Module, name: str) -> Meaning:
+        """Modules that pass on each other's names are gone round once."""
+        if (module, name) in self._asking:
+            return None
+        self._asking.add((module, name))
+        try:
+            return super()._exported(module, name)
+        finally:
+            self._asking.remove((module, name))
 
     def _imported(self, file: File, source: Import) -> Meaning:
         assert file.syntax

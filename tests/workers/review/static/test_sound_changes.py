@@ -113,6 +113,14 @@ PYTHON = {
     ),
 }
 SCRIPT = {
+    "names that are imported or passed on as others": (
+        {"a.ts": "export const a = 1\nexport default 2\n", "c.js": "exports.a = 1\n"},
+        {
+            "u.ts": "import { a as b, default as c } from './a'\n[b, c]\n",
+            "v.ts": "export { a as b, a as default, default as c } from './a'\n",
+            "w.js": "const { a: b } = require('./c')\nb\n",
+        },
+    ),
     "a folder beside a file of its name": (
         {"lib.ts": "export const a = 1\n", "lib/index.ts": "export const b = 1\n"},
         {"lib/use.ts": "import { b } from '.'\nb\n"},

@@ -4,12 +4,14 @@ import posixpath
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 
 from tree_sitter import Node
 
 from workers.graph.files import File
 from workers.graph.resolving import Bound
 from workers.graph.syntax import Binding, Import, Module, is_field, nearest, text_of
+from workers.review.static.comparison import Version
 from workers.review.static.guards import is_guarded
 from workers.review.static.uses import python_calls
 from workers.review.static.uses.rules import Rules, Use, below, call_use
@@ -34,6 +36,10 @@ _ANSWERS_ANYTHING = re.compile(r"__getattr(ibute)?__|\bsetattr\(|__dict__|\bvars
 class PythonRules(Rules):
     language, suffixes = "Python", (".py",)
     calls = {"call": "function"}  # noqa: RUF012
+
+    def __init__(self, version: Version) -> None:
+        super().__init__(version)
+        self._makes_names = cache(_makes_names)
 
     def imports(self, file: File) -> Iterator[Use]:
         for statement in below(file.root, _IMPORTS, rb"\bimport\b"):
@@ -112,7 +118,7 @@ class PythonRules(Rules):
         if module.folder is not None and self.builds.may_make(stem, ".py"):
             return False
         files = [self.whole(one) for one in module.paths]
-        return all(one and not _makes_names(one) for one in files)
+        return all(one and not self._makes_names(one) for one in files)
 
     def _of_module(self, file: File, node: Node, module: Module, subject: str) -> Iterator[Use]:
         name = text_of(node)
@@ -140,7 +146,7 @@ class PythonRules(Rules):
         if any(one.scope == file.root and one.name != but for one in file.bindings(name)):
             return True
         hidden = rf"^\s*(global [\w, ]*|type +)\b{name}\b|\b{name} *:="
-        if file.root.has_error or name.startswith("__") or _makes_names(file):
+        if file.root.has_error or name.startswith("__") or self._makes_names(file):
             return None
         if re.search(hidden, file.text, re.MULTILINE) or self._is_rebound(file, name):
             return None
@@ -183,7 +189,7 @@ class PythonRules(Rules):
         if not line or f".{name} = " in own or _ANSWERS_ANYTHING.search(own):
             return False
         is_mixin = any("mixin" in text_of(one.binding.name).lower() for one in line)
-        return not (is_mixin or self.anywhere(name, _DEFINED))
+        return not (is_mixin or self.anywhere(name, _DEFINED, by_line=True))
 
 
 def _makes_names(file: File) -> bool:

@@ -173,7 +173,7 @@ def _may_be_overridden(rules: Rules, definition: Node, callee: Node, name: str) 
     if receiver == "super()":
         caller = nearest(callee, ("class_definition",))
         return len(parts(caller.child_by_field_name("superclasses"))) != 1
-    return rules.anywhere(name, r"\bdef NAME\b|^[ \t]+NAME *=", times=2)
+    return rules.anywhere(name, r"\bdef NAME\b|^[ \t]+NAME *=", times=2, by_line=True)
 
 
 def _signature(definition: Node) -> _Signature:

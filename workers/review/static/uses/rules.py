@@ -81,10 +81,12 @@ class Rules:
         file = self.resolver.file(path) if self.version.is_readable(path) else None
         return None if file is None or file.root.has_error else file
 
-    def anywhere(self, name: str, pattern: str, times: int = 1) -> bool:
+    def anywhere(self, name: str, pattern: str, times: int = 1, *, by_line: bool = False) -> bool:
         """Whether the project has a pattern that often. `NAME` in it stands for the name."""
         wanted = re.compile(pattern.replace("NAME", re.escape(name)), re.MULTILINE)
-        texts = map(self.version.text, self._holders(name))
+        texts: Iterable[str] = map(self.version.text, self._holders(name))
+        if by_line:
+            texts = (line for text in texts for line in text.split("\n") if name in line)
         found = (one for text in texts for one in wanted.finditer(text))
         return len(list(islice(found, times))) == times
 

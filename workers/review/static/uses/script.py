@@ -59,7 +59,7 @@ class ScriptRules(Rules):
     def uses(self, file: File, name: Node) -> Iterator[Use]:
         assert file.syntax and name.parent
         own = file.syntax.binding(name)
-        source = file.syntax.imported(name) or (own.source if own else None)
+        source = own.source if own else file.syntax.imported(name)
         found: list[Use] = []
         if isinstance(source, Import):
             found += self._imported(file, name, source) if source.member == text_of(name) else ()
