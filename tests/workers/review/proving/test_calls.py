@@ -94,7 +94,7 @@ def test_new_crashes_and_hangs_block_and_other_differences_are_advice(
         return notes
 
     base = {"shop.py": CODE, "test_shop.py": TESTS, "README.md": README}
-    notes = versions(base, {"shop.py": CHANGES}, work)
+    notes = versions(base, {"shop.py": CHANGES, "test_shop.py": {"_cart": "_adding"}}, work)
 
     found = {one.title.split()[0]: one for one in notes.observations}
     assert {name: one.severity for name, one in found.items()} == {

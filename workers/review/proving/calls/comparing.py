@@ -12,7 +12,7 @@ from policies.options.review import Severity
 from workers.review.evidence import Proof
 from workers.review.proving.calls.examples import find_examples
 from workers.review.proving.calls.recording import HEAD_CPU_SECONDS, Call, Key, Recorder
-from workers.review.proving.calls.replays import replay, written
+from workers.review.proving.calls.replays import replay, runs_a_test, written
 from workers.review.proving.calls.targets import (
     MAX_TARGETS,
     Target,
@@ -24,6 +24,8 @@ from workers.review.proving.calls.targets import (
 from workers.review.proving.checks import Suite
 from workers.review.proving.pair import Notes, Pair, Spot
 from workers.review.proving.scripts import SECONDS, as_command, interpreter, without_paths
+from workers.review.proving.showing import with_old_tests
+from workers.review.proving.sides import Overlay
 from workers.runners.results import Place
 from workers.text.wording import counted, shortened
 
@@ -89,6 +91,10 @@ class _Round:
     @cached_property
     def _targets(self) -> dict[str, Target]:
         return {one.key: one for one in self.recorder.marked}
+
+    @cached_property
+    def _old_tests(self) -> Overlay:
+        return self.pair.base.contents(p for one in self.recorder.suites for p in one.test_paths)
 
     async def compare(self) -> dict[str, int]:
         """Returns how many calls of each function were compared."""
@@ -203,6 +209,8 @@ class _Round:
         output = ""
         if grade == FAULT and not (output := await self._reproduces(command, found.new)):
             grade = DOUBTFUL
+        if script and runs_a_test(script):
+            command = with_old_tests(self.pair, self._old_tests, command)
         call = written(target, {name: shortened(one, 200) for name, one in old.arguments.items()})
         source = (
             f"Its arguments are from `{old.test}`"
@@ -242,8 +250,8 @@ class _Round:
         before = await base.box.run(command, timeout=SECONDS)
         if before.exit_code:
             return ""
-        hung, tests = new.end == "hung", (p for s in self.recorder.suites for p in s.test_paths)
-        async with head.standing_in(base.contents(tests), tidy=True):
+        hung = new.end == "hung"
+        async with head.standing_in(self._old_tests, tidy=True):
             limit = 2 * before.seconds + HEAD_CPU_SECONDS if hung else SECONDS
             after = await head.box.run(command, timeout=limit, limit=_SHOWN_CHARS * 4)
         if hung:

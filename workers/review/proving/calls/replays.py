@@ -60,6 +60,10 @@ def written(target: Target, arguments: Mapping[str, str]) -> str:
     return f"{target.name}({', '.join(parts)})"
 
 
+def runs_a_test(script: str) -> bool:
+    return _BY_TEST.partition("(")[0] in script
+
+
 def replay(
     call: Call, watched: Target, target: Target, examples: Mapping[str, list[str]]
 ) -> str | None:
