@@ -1,6 +1,8 @@
 """The engine's process: fetch the model, and serve it until killed."""
 
 import os
+import platform
+import struct
 import sys
 import threading
 from contextlib import suppress
@@ -13,6 +15,7 @@ from workers.protocol.events import Event, Notice, Progress
 # llama.cpp notices a closed connection only between batches.
 _BATCH_TOKENS = 256
 _WARNINGS_ONLY = 2
+_HEADER_BYTES = 32 << 20
 
 
 def main() -> None:
@@ -62,10 +65,24 @@ def _parameters(order: Order, name: str, path: Path) -> object:
     params.n_parallel = order.slots
     params.n_ctx = order.window * order.slots
     params.n_batch = params.n_ubatch = _BATCH_TOKENS
+    # On x86, Q4_K's own kernel reads a prompt faster than the one for rearranged weights.
+    params.no_extra_bufts = platform.machine() == "x86_64" and _is_q4_k(path)
     # The prompts of agents that wait for a slot are parked in this much memory.
     params.cache_ram_mib = min(params.cache_ram_mib, psutil.virtual_memory().available // 4 >> 20)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = order.threads or _usable_cores()
     return params
+
+
+def _is_q4_k(path: Path) -> bool:
+    """gguf's reader would take seconds, since it parses the whole vocabulary."""
+    from gguf import GGUFValueType, Keys, LlamaFileType
+
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    return any(
+        Keys.General.FILE_TYPE.encode() + struct.pack("<II", GGUFValueType.UINT32, kind) in header
+        for kind in (LlamaFileType.MOSTLY_Q4_K_S, LlamaFileType.MOSTLY_Q4_K_M)
+    )
 
 
 def _usable_cores() -> int:

@@ -13,6 +13,7 @@ from gguf import GGMLQuantizationType as Quantisation
 from gguf import TokenType
 from numpy.typing import NDArray
 
+from orchestrator.models.embedded.quantising import quantise
 from policies.errors import UsageError
 from workers.protocol.events import Emit, Progress
 
@@ -20,7 +21,6 @@ DESCRIPTION = ("config.json", "tokenizer.json", "tokenizer_config.json", "chat_t
 _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 # Four bits a weight ruin a model that is smaller than this.
 _FOUR_BIT_FROM_WEIGHTS = 1_000_000_000
-_QUANTISED_BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -157,6 +157,8 @@ def _write_tensors(
         kind = _quantisation(tensor, total)
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
         writer.add_tensor_info(name, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
+    if any(_quantisation(tensor, total) == Quantisation.Q4_K for tensor in tensors):
+        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_K_S)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_ti_data_to_file()
@@ -164,17 +166,17 @@ def _write_tensors(
     for tensor in tensors:
         emit(Progress(task=task, done=done, total=total))
         values = _reordered(tensor, config)
-        writer.write_tensor_data(gguf.quantize(values, _quantisation(tensor, total)))
+        writer.write_tensor_data(quantise(values, _quantisation(tensor, total)))
         done += values.size
     emit(Progress(task=task, done=total, total=total))
 
 
 def _quantisation(tensor: _Tensor, total_weights: int) -> Quantisation:
-    if len(tensor.shape) == 1 or tensor.shape[-1] % _QUANTISED_BLOCK:
-        return Quantisation.F32
-    if total_weights < _FOUR_BIT_FROM_WEIGHTS or ".layers." not in tensor.name:
-        return Quantisation.Q8_0
-    return Quantisation.Q4_0
+    kinds = [Quantisation.Q8_0]
+    if total_weights >= _FOUR_BIT_FROM_WEIGHTS and ".layers." in tensor.name:
+        kinds = [Quantisation.Q4_K, Quantisation.Q4_0]
+    fitting = (one for one in kinds if tensor.shape[-1] % gguf.GGML_QUANT_SIZES[one][0] == 0)
+    return next(fitting, Quantisation.F32) if len(tensor.shape) > 1 else Quantisation.F32
 
 
 def _reordered(tensor: _Tensor, config: dict[str, Any]) -> NDArray[np.float32]:
