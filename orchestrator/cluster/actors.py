@@ -83,7 +83,7 @@ class Pool:
         return None
 
     def give_back(self, actor: Actor) -> None:
-        """Keep an actor whose agent has ended cleanly, since a new one takes a second to start."""
+        """Keep an actor whose agent has ended cleanly, since a new one is slower to start."""
         raise NotImplementedError
 
     async def aclose(self) -> None:

@@ -4,11 +4,13 @@ import importlib
 import logging
 import os
 import site
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from orchestrator.cluster.template import start_template
 from policies.errors import GangerError
 
 CHECKED_RELEASES = ("2.61.",)
@@ -89,6 +91,12 @@ def _start_bare_node(folder: str, on_death: Callable[[str], None]) -> str:
                 port = getattr(ports, f"{name}_PORT_NAME")
                 ports.persist_port(self._session_dir, self._node_id, port, _NO_PORT)
             super().start_raylet(*arguments, **options)
+
+    # On macOS, system libraries do not survive a fork.
+    if sys.platform == "linux":
+        stand_in = start_template(folder, lambda: on_death("actors' template"))
+        # Ray puts these between Python and a worker's script.
+        services._site_flags = lambda: stand_in
 
     start_process = services.start_ray_process
 

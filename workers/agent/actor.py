@@ -97,6 +97,22 @@ class Uplink:
         return answer
 
 
+def preload() -> None:
+    """Do now what would otherwise slow the first agent's start."""
+    for tool in load_tools(BESIDE_FILES, parse_grants(["write,shell"])):
+        _ = tool.spec
+    for module in (
+        "workers.agent.lookup",
+        "workers.agent.surroundings",
+        "workers.graph.head_start",
+        "tree_sitter",
+    ):
+        importlib.import_module(module)
+    # The detector loads its tables on first use.
+    decode(b"text")
+    build_validators()
+
+
 class AgentActor:
     """Hosts one agent at a time. All of an agent's state hangs off its task and its uplink."""
 
@@ -114,19 +130,7 @@ class AgentActor:
         return release(), build(), ray.get_runtime_context().get_node_id()
 
     async def warm(self) -> None:
-        """Do now what would otherwise slow the first agent's start."""
-        for tool in load_tools(BESIDE_FILES, parse_grants(["write,shell"])):
-            _ = tool.spec
-        for module in (
-            "workers.agent.lookup",
-            "workers.agent.surroundings",
-            "workers.graph.head_start",
-            "tree_sitter",
-        ):
-            importlib.import_module(module)
-        # The detector loads its tables on first use.
-        decode(b"text")
-        build_validators()
+        preload()
 
     async def relay(self, call: bytes) -> bytes:
         """Serve a pickled call, which the warm cluster's host passes on unread."""

@@ -35,11 +35,12 @@ def kill_warm_host(trial):
     return _kill(one for one in _family(os.getpid()) if one.pid == trial.site.cluster().pid)
 
 
-def kill_daemon(program):
+def kill_daemon(program, skipped=0):
     def strike(trial):
         owner = trial.running.pid if trial.plan.cold else trial.site.cluster().pid
         words = {one: command_of(one).split()[:4] for one in _family(owner)}
-        return _kill(one for one in words if any(word.endswith(program) for word in words[one]))
+        named = [one for one in words if any(word.endswith(program) for word in words[one])]
+        return _kill(named[skipped:])
 
     return strike
 
@@ -69,6 +70,8 @@ STRIKES = {
     "kill-raylet": kill_daemon("/raylet"),
     "kill-gcs": kill_daemon("/gcs_server"),
     "kill-keeper": kill_daemon("cluster.keeper"),
+    # It is a fork of the keeper.
+    "kill-template": kill_daemon("cluster.keeper", skipped=1),
     "kill-warm-host": kill_warm_host,
     "full-disk": fill_disk,
     "second-run": second_run,

@@ -18,7 +18,7 @@ from tests.support.workspace import git
 
 _HANG_SECONDS = 90
 _SETTLE_SECONDS = 20
-_DAEMONS = ("kill-raylet", "kill-gcs", "kill-keeper")
+_DAEMONS = ("kill-raylet", "kill-gcs", "kill-keeper", "kill-template")
 _WEIGHTS = dict.fromkeys([*STRIKES, *BAD_REPLIES], 2) | dict.fromkeys(_DAEMONS, 1)
 _WEIGHTS |= {"kill-actor": 5, "kill-supervisor": 5, "full-disk": 5, "kill-warm-host": 0.5}
 
