@@ -30,15 +30,17 @@ def isolated(scratch, module, *arguments):
         return json.loads(subprocess.check_output(command, cwd=PROJECT, env=variables))
 
 
-def race(scratch, rounds):
+def race(scratch, rounds, *clone):
     print(contestants.install(scratch))
     trials = {name: [] for name in contestants.ALL}
     for name in trials:
         # An untimed run with instant replies fills the bytecode and page caches.
-        isolated(scratch, "fan_out", name, scratch, 0)
+        isolated(scratch, "fan_out", name, scratch, 0, *clone)
     for _ in range(rounds):
         for name, results in trials.items():
-            results.append(isolated(scratch, "fan_out", name, scratch, tables.REPLY_SECONDS))
+            results.append(
+                isolated(scratch, "fan_out", name, scratch, tables.REPLY_SECONDS, *clone)
+            )
     tables.print_race(trials)
 
 
@@ -47,6 +49,7 @@ def main():
     parser.add_argument("scratch", type=lambda text: Path(text).resolve())
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", choices=("race", "overhead"))
+    parser.add_argument("--clone", type=os.path.abspath, help="race in this Python repository")
     asked = parser.parse_args()
     if asked.scratch.is_relative_to(PROJECT) or asked.scratch.is_relative_to("/tmp"):
         parser.error("SCRATCH must lie outside the project and outside /tmp")
@@ -54,7 +57,7 @@ def main():
         parser.error("--rounds must be 1 or more")
     asked.scratch.mkdir(parents=True, exist_ok=True)
     if asked.only != "overhead":
-        race(asked.scratch, asked.rounds)
+        race(asked.scratch, asked.rounds, *[asked.clone] if asked.clone else [])
     if asked.only != "race":
         tables.print_overhead(isolated(asked.scratch, "overhead", asked.rounds))
 

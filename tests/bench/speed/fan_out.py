@@ -10,9 +10,8 @@ import threading
 import time
 from pathlib import Path
 
-from tests.bench.speed import contestants
-from tests.bench.speed.script import ANSWER, TASK, FanOut, project_files
-from tests.support.workspace import make_repository
+from tests.bench.speed import contestants, projects
+from tests.bench.speed.script import ANSWER, TASK, FanOut
 
 _SAMPLE_SECONDS = 0.25
 
@@ -38,10 +37,12 @@ def _pss_kib(pid):
     return 0
 
 
-def main(name, scratch, reply_seconds):
+def main(name, scratch, reply_seconds, clone=None):
     contestant, memory = contestants.ALL[name], MemoryWatch(daemon=True)
-    os.chdir(make_repository(Path.home() / "project", project_files()))
-    with FanOut(contestant, float(reply_seconds)) as server:
+    folder = Path.home() / "project"
+    parts = projects.cloned(folder, clone) if clone else projects.generated(folder)
+    os.chdir(folder)
+    with FanOut(contestant, parts, float(reply_seconds)) as server:
         command = [*contestant.prepare(Path(scratch), server.url), TASK]
         memory.start()
         began = time.monotonic()

@@ -8,15 +8,13 @@ import sys
 import time
 from pathlib import Path
 
+from tests.bench.speed import projects
 from tests.bench.speed.contestants import ganger_flags
-from tests.bench.speed.script import project_files
 from tests.support.command_line import GANGER
 from tests.support.conversing import is_summary_request
 from tests.support.model_server import ModelServer, calls, says
-from tests.support.workspace import make_repository
 
 _STARTS = 21
-_FILES = project_files()
 _COMMANDS = {
     "from pydantic import BaseModel": [sys.executable, "-c", "from pydantic import BaseModel"],
     "import pydantic": [sys.executable, "-c", "import pydantic"],
@@ -37,7 +35,7 @@ def starts():
 
 def steps(count, window, *arguments):
     """The seconds from each reply to the next request, tool included, and the first request."""
-    gaps, replied, paths = [], [], list(_FILES)
+    gaps, replied, paths = [], [], sorted(map(str, Path().glob("*/*.py")))
 
     def respond(asked):
         if is_summary_request(asked):
@@ -59,7 +57,8 @@ def steps(count, window, *arguments):
 
 
 def main(rounds):
-    os.chdir(make_repository(Path.home() / "project", _FILES))
+    projects.generated(folder := Path.home() / "project")
+    os.chdir(folder)
     _seconds_of([*GANGER, "up", "--actors", "1"])
     lean = {
         name: steps(1, 128_000, "explore", "--toolset", "lean", *flags)[1]

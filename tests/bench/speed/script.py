@@ -1,6 +1,6 @@
 """The scripted model of the fan-out case, on Chat Completions and on Responses.
 
-It goes on only if the work was really done: each file's last line, and each report, must come back.
+It goes on only if the work was really done: a line of each file, and each report, must come back.
 """
 
 import json
@@ -11,37 +11,15 @@ from uuid import uuid4
 from tests.support.imitations.base import Imitation, Stream, event
 from tests.support.model_server import delta
 
-EXPLORERS = 8
-READS = 4
 TASK = "Have one explorer look at each part of this project, then sum up."
 ANSWER = "Every part was explored."
 _PART = re.compile(r"Explore part (\d+) ")
 
 
-def _path(part, number):
-    return f"part{part}/module{number}.py"
-
-
-def _last_line(part, number):
-    return f"END_OF_{part}_{number} = True"
-
-
-def _report(part):
-    return f"Part {part} holds constants, see {_path(part, 0)}:1."
-
-
-def project_files():
-    constants = "".join(f"value_{line} = {line} * 1000\n" for line in range(80))
-    return {
-        _path(part, number): f"{constants}{_last_line(part, number)}\n"
-        for part in range(EXPLORERS)
-        for number in range(READS)
-    }
-
-
 class FanOut(Imitation):
-    def __init__(self, contestant, reply_seconds):
+    def __init__(self, contestant, parts, reply_seconds):
         super().__init__()
+        self.parts = parts
         self.contestant = contestant
         self.reply_seconds = reply_seconds
         self.first_at = None
@@ -63,21 +41,24 @@ class FanOut(Imitation):
         time.sleep(max(0, arrived + self.reply_seconds - time.monotonic()))
         return Stream(["".join(pieces)])
 
+    def _report(self, part):
+        return f"Part {part} holds code, see {self.parts[part].files[0].path}:1."
+
     def _explore(self, part, results):
-        for number, result in enumerate(results):
-            if _last_line(part, number) not in result:
+        files = self.parts[part].files
+        for file, result in zip(files, results, strict=False):
+            if file.sign not in result:
                 return f"A read failed: {result}"
-        if len(results) == READS:
-            return _report(part)
-        return [self.contestant.read(_path(part, len(results)))]
+        if len(results) == len(files):
+            return self._report(part)
+        return [self.contestant.read(files[len(results)].path)]
 
     def _supervise(self, results):
-        parts = range(EXPLORERS)
         if not results:
-            return [self.contestant.delegate(f"Explore part {n} and describe it.") for n in parts]
-        if all(_report(part) in "".join(results) for part in parts):
+            return [self.contestant.delegate(part.task) for part in self.parts]
+        if all(self._report(part) in "".join(results) for part in range(len(self.parts))):
             return ANSWER
-        waits = self.contestant.wait(results) if len(results) == EXPLORERS else []
+        waits = self.contestant.wait(results) if len(results) == len(self.parts) else []
         return waits or f"Reports are missing: {results}"
 
 

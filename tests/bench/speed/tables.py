@@ -2,7 +2,7 @@
 
 from statistics import mean, median
 
-from tests.bench.speed.script import READS
+from tests.bench.speed.projects import READS
 from tests.support.token_counts import count_tokens
 
 REPLY_SECONDS = 1
