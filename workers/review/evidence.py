@@ -6,6 +6,8 @@ from policies.frozen import Frozen
 from policies.options.review import Severity
 
 Evidence = Literal["model", "static", "executed"]
+DIFFERS = "behaves differently"
+"""How the title ends where two versions answer one call differently."""
 
 
 class Proof(Frozen):
@@ -17,6 +19,9 @@ class Proof(Frozen):
     """The id of the test, or the source of a reproduction that the repository does not hold."""
     base_output: str = ""
     head_output: str = ""
+    unannounced: bool = False
+    """A public function returns something else for a real call, in a change that adds only code.
+    The command then passes on the base and fails on the head."""
 
 
 class Observation(Frozen):

@@ -11,13 +11,14 @@ from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.neighbours import Neighbour, render_neighbours
 from orchestrator.jobs.review.outline import outline, patch
 from orchestrator.jobs.review.planning import SMALL_PART_CHARS, Part, part_chars, render
-from orchestrator.jobs.review.questions import questions
+from orchestrator.jobs.review.questions import Question, questions
 from orchestrator.jobs.review.skipping import folders_above
 from policies.limits import CHARS_PER_TOKEN, DEFAULT_STEPS, cut
 from policies.options.review import ReviewOptions, Severity
 from workers.diffs.model import FileDiff
 from workers.files.project import AGENT_FILES
 from workers.protocol.profile import ModelProfile
+from workers.review.choosing import ChooseVersion
 from workers.review.claims import GRADES
 from workers.review.notebook import Shown
 from workers.review.routines import Refute, ReviewPart
@@ -43,12 +44,14 @@ _LEGEND = (
     "several calls, so report each problem as soon as you are sure of it."
 )
 
+Reviewing = ReviewPart | ChooseVersion
+
 
 @dataclass
 class Brief:
     """All that is asked about one part."""
 
-    routines: list[tuple[ReviewPart, Severity]] = field(default_factory=list)
+    routines: list[tuple[Reviewing, Severity]] = field(default_factory=list)
     """Each with the highest severity that its findings can have."""
     near: set[str] = field(default_factory=set)
     """The files of which it shows something beside the part."""
@@ -110,11 +113,8 @@ class Briefing:
         code = ""
         if self._narrow:
             asked = questions(part, near, observed, self.part_chars)
-            brief.near = {one.shown.path for one in asked}
-            brief.routines = [
-                (self._routine(_joined(self._about, one.text), [one.shown]), one.ceiling)
-                for one in asked
-            ]
+            brief.near = {one.shown.path for one in asked if isinstance(one, Question)}
+            brief.routines = [*map(self._asking, asked)]
         else:
             room = min(_MAX_NEAR_CHARS, self._chars // 6, self._chars * 2 // 5 - len(diff))
             code, brief.near = render_neighbours(near, part, room)
@@ -129,6 +129,11 @@ class Briefing:
             task = _joined(self._rules(part), shared, diff, code and f"{_NEAR}\n{code}", found)
             brief.routines.insert(0, (self._routine(task, [*map(_shown, part)]), "critical"))
         return brief
+
+    def _asking(self, one: Question | ChooseVersion) -> tuple[Reviewing, Severity]:
+        if isinstance(one, Question):
+            return self._routine(_joined(self._about, one.text), [one.shown]), one.ceiling
+        return one.model_copy(update={"task": _joined(self._about, one.task)}), one.claim.severity
 
     def _routine(self, task: str, shown: list[Shown]) -> ReviewPart:
         return ReviewPart(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
+from textwrap import dedent
 from typing import NamedTuple
 
 from orchestrator.jobs.review.excerpts import Excerpt, heading, show
@@ -13,12 +14,15 @@ from policies.limits import cut
 from policies.options.review import Severity
 from workers.diffs.model import Line
 from workers.index.priors import SOURCE, prior
+from workers.review.choosing import ChooseVersion
+from workers.review.claims import Claim
+from workers.review.evidence import DIFFERS
 from workers.review.notebook import Shown
 
 MAX_QUESTIONS = 4
 
 _NEAR = 6
-_OUTPUT_CHARS = 300
+_OUTPUT_CHARS = 200
 _CONDITION = re.compile(r"\s*(?:if|unless)\b|.*\b(?:return|raise)\b.* (?:if|unless) ")
 _WAY_OUT = re.compile(r"\b(?:return|raise|throw|yield|continue|break|panic)\b")
 _RESULT = re.compile(r"\b(?:return|raise|throw|yield)\b")
@@ -34,18 +38,22 @@ class Question(NamedTuple):
 
 def questions(
     part: Part, near: list[Neighbour], observed: list[Finding], room: int
-) -> list[Question]:
+) -> list[Question | ChooseVersion]:
     """The most pointed first. What code has proven is not asked about."""
     proven = {(one.path, one.line) for one in observed if one.severity != "low"}
     open_ = [one for one in near if (one.path, one.line) not in proven]
     source = [one for one in part if prior(one.file.path, frozenset()) == SOURCE]
-    asked = chain(
+    asked = chain[Question | ChooseVersion](
         (_about_a_use(one) for one in open_ if one.tie == "stale"),
         (one for excerpt in part for one in _about_differences(excerpt, observed)),
         (_about_a_use(one) for one in open_ if one.tie == "caller" and _breaks_contract(one)),
         (one for excerpt in source for one in _about_guards(excerpt)),
     )
-    return list(islice((one for one in asked if len(one.text) <= room), MAX_QUESTIONS))
+    return list(islice((one for one in asked if _size(one) <= room), MAX_QUESTIONS))
+
+
+def _size(one: Question | ChooseVersion) -> int:
+    return len(one.text if isinstance(one, Question) else one.task + one.old + one.new)
 
 
 def _breaks_contract(user: Neighbour) -> bool:
@@ -92,19 +100,41 @@ def _about_guards(excerpt: Excerpt) -> Iterator[Question]:
             yield Question(f"{_brief(excerpt)}\n{asking}", _one_line(excerpt, line))
 
 
-def _about_differences(excerpt: Excerpt, observed: list[Finding]) -> Iterator[Question]:
-    changed = [line for line in excerpt.lines if line.sign != " " and line.text.strip()]
+def _about_differences(excerpt: Excerpt, observed: list[Finding]) -> Iterator[ChooseVersion]:
     for one in observed:
         proof = one.proof
-        compared = proof and proof.base_output and proof.head_output
-        if proof and compared and one.severity == "low" and changed and excerpt.holds(one):
-            before, after = (cut(x, _OUTPUT_CHARS) for x in (proof.base_output, proof.head_output))
-            asking = (
-                f"Question: {one.title}. {cut(one.body, _OUTPUT_CHARS)}\n"
-                f"Before: {before}\nAfter: {after}\nIs the new result correct?"
+        if not (proof and one.title.endswith(DIFFERS) and excerpt.holds(one)):
+            continue
+        if lines := _around(excerpt, one.head_line):
+            call = cut(one.body.partition("\n")[0], _OUTPUT_CHARS)
+            yield ChooseVersion(
+                task=call,
+                old=_version(lines, "+", proof.base_output),
+                new=_version(lines, "-", proof.head_output),
+                claim=Claim(
+                    path=one.path,
+                    line=one.line,
+                    quote=one.quote,
+                    severity="high" if proof.unannounced else "medium",
+                    title="The old result looks right, and the new one wrong",
+                    body=f"{call}\n\nA model saw both versions and their results, but not which "
+                    "is the new one. In either order, it chose the old one as correct.",
+                ),
             )
-            line = min(changed, key=lambda line: (line.sign == "-", abs(line.new - one.line)))
-            yield Question(f"{_brief(excerpt)}\n{asking}", _one_line(excerpt, line))
+
+
+def _around(excerpt: Excerpt, at: int) -> list[Line]:
+    """What changed in the function at this line, with its first lines and a little context."""
+    own = next((one for one in excerpt.touched if one.first <= at <= one.last + 1), None)
+    lines = [x for x in excerpt.lines if not own or own.first <= x.new <= own.last + 1]
+    lines = [line for line in lines if line.text.strip()]
+    changed = [n for n, line in enumerate(lines) if line.sign != " "]
+    return [line for n, line in enumerate(lines) if any(n < 2 or abs(n - c) <= 2 for c in changed)]
+
+
+def _version(lines: list[Line], without: str, output: str) -> str:
+    code = dedent("\n".join(line.text for line in lines if line.sign != without))
+    return f"```\n{code}\n```\nThe call {cut(output, _OUTPUT_CHARS)}"
 
 
 def _is_condition(text: str) -> bool:

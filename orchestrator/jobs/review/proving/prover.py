@@ -127,6 +127,10 @@ class Prover:
     async def _try(self, finding: Finding) -> Proof | None:
         run, reproducer = self.run, Reproducer(await self._open(), self._suites)
         profile = await run.gate.profile(_ROLE)
+        shown = (one.proof for one in self.ledger.observed if one.overlaps(finding))
+        # A small model seldom writes a reproduction that runs, and code already has one.
+        if profile.guided and (known := [one for one in shown if one and one.unannounced]):
+            return known[0]
         source = await in_thread(lambda: source_for(self.change, run.settings))
         spot, complaint = Spot(finding.path, finding.line, finding.side), ""
         for _ in range(TRIES_WHEN_GUIDED if profile.guided else TRIES):

@@ -1,4 +1,6 @@
+import json
 import socket
+import subprocess
 
 import pytest
 
@@ -8,6 +10,7 @@ from orchestrator.jobs.review.proving.trees import find_trees, is_revert
 from policies.errors import GangerError
 from tests.support.command_line import ganger
 from tests.support.model_server import calls, fails, says
+from tests.support.proofs import ENVIRONMENT, PYTEST
 from tests.support.workspace import git, make_repository, write_files
 from workers.git.running import Git
 from workers.trees.snapshots import discard_snapshot, take_snapshot
@@ -65,6 +68,42 @@ def test_a_guided_verifier_that_shows_nothing_leaves_the_finding_a_models(
 
     assert (ran.code, [one["evidence"] for one in ran.json["findings"]]) == (0, ["model"])
     assert "It passes on the changed code" in server.requests[-1].task
+
+
+@pytest.mark.parametrize(
+    ("chosen", "more", "severities"),
+    [
+        ("old", {}, ["high", "low"]),
+        ("old", {"NEWS.md": "The rate is a quarter.\n"}, ["medium", "low"]),
+        ("second", {}, ["low"]),
+    ],
+)
+def test_a_small_model_blocks_by_choosing_the_old_version_twice_unless_the_change_is_announced(
+    tmp_path, server, chosen, more, severities
+):
+    def respond(asked):
+        if "Version A" not in asked.task:
+            return says('{"verdict": "correct"}')
+        first = chosen == "old" and "// 5" in asked.task.partition("Version B")[0]
+        return says(json.dumps({"correct_version": "A" if first else "B"}))
+
+    test = "from tax import tax\ndef test_it():\n    assert tax(100)\n"
+    folder = make_repository(tmp_path / "project", {"tax.py": TAX, "test_tax.py": test})
+    git(folder, "switch", "--create", "feature")
+    git(write_files(folder, {"tax.py": TAX.replace("5", "4"), **more}), "add", "--all")
+    git(folder, "commit", "--message=Round it")
+    server.script(respond)
+
+    ran = prove(folder, f"--check={PYTEST}", "--gate=proven", "--guidance=guided")
+
+    assert [one["severity"] for one in ran.json["findings"]] == severities
+    assert ran.code == ("high" in severities)
+    for branch, code in (("main", 0), ("feature", 1)) * ran.code:
+        git(folder, "switch", branch)
+        command = ran.json["findings"][0]["proof"]["command"]
+        # Both versions have one size and perhaps one second, so bytecode would pass for either.
+        variables = ENVIRONMENT | {"PYTHONDONTWRITEBYTECODE": "1"}
+        assert subprocess.run(command, shell=True, cwd=folder, env=variables).returncode == code
 
 
 def test_a_verifier_that_cannot_be_reached_leaves_the_review_incomplete(project, server):

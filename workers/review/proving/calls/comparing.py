@@ -9,8 +9,9 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from policies.options.review import Severity
-from workers.review.evidence import Proof
+from workers.review.evidence import DIFFERS, Proof
 from workers.review.proving.calls.examples import find_examples
+from workers.review.proving.calls.pinning import pinned
 from workers.review.proving.calls.recording import HEAD_CPU_SECONDS, Call, Key, Recorder
 from workers.review.proving.calls.replays import replay, runs_a_test, written
 from workers.review.proving.calls.targets import (
@@ -209,6 +210,10 @@ class _Round:
         output = ""
         if grade == FAULT and not (output := await self._reproduces(command, found.new)):
             grade = DOUBTFUL
+        check = ""
+        if command and self._is_unannounced(found):
+            check = await pinned(self.pair, command, self._old_tests)
+        command = check or command
         if script and runs_a_test(script):
             command = with_old_tests(self.pair, self._old_tests, command)
         call = written(target, {name: shortened(one, 200) for name, one in old.arguments.items()})
@@ -230,17 +235,29 @@ class _Round:
         if grade == DOUBTFUL:
             lines.append("This does not block, since no caller may ever pass that.")
         fault = "hangs" if found.new.end == "hung" else f"raises {found.new.error}"
-        title = (
-            f"now {fault} on input that it handled" if grade != ADVICE else "behaves differently"
-        )
+        title = f"now {fault} on input that it handled" if grade != ADVICE else DIFFERS
         proof = Proof(
             command=command,
             test=script or old.test,
             base_output=found.before,
             head_output=output or found.after,
+            unannounced=bool(check),
         )
         severity = _SEVERITIES[grade]
         self.notes.observe(spot, severity, f"{target.name} {title}", "\n".join(lines), proof)
+
+    def _is_unannounced(self, found: Difference) -> bool:
+        """A change that means to alter a result nearly always adds to the tests or the docs."""
+        old, new, code = found.old, found.new, {one.path for one in self.pair.code}
+        return (
+            old.end == new.end == "returned"
+            and old.text != new.text
+            and old.sure
+            and old.watched == old.target
+            and self._targets[old.target].is_public
+            and not self.pair.reverts
+            and not any(one.added for one in self.pair.edits if one.path not in code)
+        )
 
     async def _reproduces(self, command: str, new: Call) -> str:
         """The head's output, if the command that is shown does what the probe saw."""
