@@ -1,6 +1,6 @@
 """Seeded `explore`, `fix` and `review` jobs, each under one fault and then resumed. Linux only.
 
-python -m tests.bench.chaos RESULTS.jsonl [--jobs 200] [--seed 1] [--seconds N] [--case CASE...]
+python -m tests.bench.chaos RESULTS.jsonl [--jobs 300] [--seed 1] [--seconds N] [--case CASE...]
 
 Jobs that RESULTS already holds are skipped, so `--seconds` cuts a long run into slices.
 """
@@ -19,7 +19,7 @@ from tests.bench.chaos.trial import Plan, Trial
 def read_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
-    parser.add_argument("--jobs", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start none after this")
     parser.add_argument(

@@ -14,13 +14,14 @@ grep -q 'if not items' cart.py || { echo 'cart.py:16: error: it may be zero'; ex
 COMMANDS = {
     "explore": ("explore", "What is the tax?", "Where is the tax set?"),
     "fix": ("fix", "--check", "sh check.sh"),
+    "goal": ("fix", "--check", "true", "Write one"),
     "tasks": ("fix", "--check", "true", "--tasks", Path(__file__).with_name("tasks.md")),
     "review": ("review", "--base", "main"),
     "prove": ("review", "--base", "main", "--prove", "--gate=proven", "--check", _GUARDED),
 }
 # How many events and requests each job has when nothing goes wrong.
-EVENTS = {"explore": 25, "fix": 42, "tasks": 60, "review": 25, "prove": 32}
-REQUESTS = {"explore": 4, "fix": 4, "tasks": 6, "review": 3, "prove": 4}
+EVENTS = {"explore": 25, "fix": 42, "goal": 32, "tasks": 60, "review": 25, "prove": 32}
+REQUESTS = {"explore": 4, "fix": 4, "goal": 3, "tasks": 6, "review": 3, "prove": 4}
 
 _CHECK = """read level < level.txt; echo 'TAP version 13'
 for n in 1 2; do [ $n -le $level ] && echo "ok $n - level $n" || echo "not ok $n - level $n"; done
@@ -71,6 +72,9 @@ def is_right(kind, result, code, workspace):
         return (code, shown, result["unreviewed"]) == (1, {True, False}, [])
     if code or not result["green"]:
         return False
+    if kind == "goal":
+        written = git(workspace, "show", f"{result['branch']}:one")
+        return (result["goal"], written) == ("reviewed", "Here")
     if kind == "tasks":
         return all(git(workspace, "show", f"{result['branch']}:{one}") for one in ("one", "two"))
     return git(workspace, "show", f"{result['branch']}:level.txt") == "2"
