@@ -9,6 +9,7 @@ import time
 from contextlib import closing
 from dataclasses import asdict, dataclass
 
+from orchestrator.journal.result import RunFinished
 from orchestrator.journal.store import JOURNAL_FILE
 from tests.bench.chaos.faults import BAD_REPLIES, FILLER, STRIKES, faulty_server
 from tests.bench.chaos.jobs import COMMANDS, EVENTS, is_right, make_workspace, respond
@@ -91,7 +92,7 @@ class Trial:
         """Returns the status that `runs` shows."""
         listed = ganger("runs", "-C", self.workspace, "--json").json
         shown = listed["runs"][-1]["status"] if "runs" in listed else listed["error"]
-        result = next((one["result"] for one in self.events if "result" in one), None)
+        result = next((one["result"] for one in self.events if one["kind"] == RunFinished.kind), None)
         said = f"exit {ran.code}, {result and result['status']}: {ran.err[-400:]}"
         self._expect("Traceback" not in ran.err and "itself failed" not in ran.err, said)
         if ran.code < 0 and self.plan.fault in ("kill-supervisor", "terminate"):
