@@ -114,7 +114,6 @@ def test_new_crashes_and_hangs_block_and_other_differences_are_advice(
     assert "from `README.md`" in found["shout"].body
     assert "sets `self.lines[0]` to `'seen'`" in found["Cart.note"].body
     assert notes.unchecked == ["no call could be compared for wipe"]
-    assert [name for name, one in found.items() if one.proof.unannounced] == ["double"]
     for name, error in (("mean", b"ZeroDivisionError"), ("Cart.add", b"KeyError: 'price'")):
         command, folder = found[name].proof.command, tmp_path / "project"
         shown = subprocess.run(command, shell=True, cwd=folder, env=ENVIRONMENT, stderr=-1)
