@@ -42,6 +42,11 @@ class Edit:
         return {line.new: line.text for line in self.diff.lines() if line.sign == "+"}
 
     @cached_property
+    def changed(self) -> set[int]:
+        """The new side's lines that are added, or follow what is removed."""
+        return {line.new for line in self.diff.lines() if line.sign != " "}
+
+    @cached_property
     def removed(self) -> dict[int, str]:
         return {line.old: line.text for line in self.diff.lines() if line.sign == "-"}
 

@@ -8,7 +8,7 @@ from workers.graph.syntax import text_of
 from workers.review.evidence import Examination, Observation, Proof
 from workers.review.static.comparison import Comparison, Edit
 from workers.review.static.conflicts import conflict_markers
-from workers.review.static.parsing import compiling_module, new_break
+from workers.review.static.parsing import compiles, new_break
 from workers.review.static.unset_names import unset_names
 from workers.review.static.uses.go import GoRules
 from workers.review.static.uses.python import PythonRules
@@ -53,8 +53,10 @@ def examine(comparison: Comparison) -> Examination:
 
 
 def _in_one_file(comparison: Comparison, edit: Edit, unchecked: list[str]) -> Iterator[Observation]:
-    if module := compiling_module(edit):
-        for line, name in unset_names(comparison, edit, module):
+    is_python = edit.after and edit.diff.hunks and edit.path.endswith(".py")
+    file = comparison.after.resolver.file(edit.path) if is_python else None
+    if file and compiles(file, edit):
+        for line, name in unset_names(comparison, edit, file):
             proof = Proof(command=shlex.join(["python", "-m", "pyflakes", f"./{edit.path}"]))
             body = "Nothing has defined or imported it by then, so this raises `NameError`."
             yield _blocking(edit.path, line, f"`{name}` is used before it is set", body, proof)

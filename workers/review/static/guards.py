@@ -34,7 +34,7 @@ def is_guarded(file: File, node: Node) -> bool:
     previous = file.lines[row - 1].strip() if row else ""
     if _EXCUSED.search(file.lines[row] + previous * previous.startswith(("//", "/*", "{/*"))):
         return True
-    if re.search(rf"""\bhasattr\(.*['"]{re.escape(text_of(node))}['"]""", file.text):
+    if re.search(rf"""hasattr\(.*['"]{re.escape(text_of(node))}['"]""", file.text):
         return True
     inner = node
     for outer in above(node):

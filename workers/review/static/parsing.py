@@ -7,19 +7,18 @@ import re
 import tomllib
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Set
-from contextlib import suppress
-from copy import copy
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import yaml
 from tree_sitter import Node
 
 from workers.checks.protection import is_test_file
+from workers.graph.files import File
 from workers.index.definitions import parse
 from workers.index.languages import language_of
 from workers.review.static.comparison import Edit
-from workers.toolchains.python.census import Function, parse_python
+from workers.review.static.pruning import pruned
 
 _BRACKETED = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".go", ".rs", ".java")
 _TEMPLATE = re.compile(r"(?<!\$)\{\{ ?[\w.-]+.*\}\}|\{%|<%")
@@ -49,33 +48,16 @@ class Break(NamedTuple):
     """A command that shows it, but for the path."""
 
 
-def compiling_module(edit: Edit) -> ast.Module | None:
-    """The new text, if it is Python in which the compiler finds no fault where it has changed."""
-    module = parse_python(edit.after) if edit.after and edit.path.endswith(".py") else None
-    with suppress(SyntaxError, RecursionError, MemoryError, ValueError):
-        if module:
-            _compile(pruned(module, {one.new for one in edit.diff.lines() if one.sign != " "}))
-            return module
-    return None
+def compiles(file: File, edit: Edit) -> bool:
+    """Whether Python's compiler finds no fault where the file has changed."""
+    try:
+        _compile(pruned(file, edit.changed))
+    except (SyntaxError, RecursionError, MemoryError, ValueError):
+        return False
+    return True
 
 
-def pruned(module: ast.Module, lines: Set[int]) -> ast.Module:
-    """Less the bodies of the functions that hold none of these lines, to save time."""
-
-    def prune(node: ast.stmt) -> ast.stmt:
-        node = copy(node)
-        if isinstance(node, ast.ClassDef):
-            node.body = list(map(prune, node.body))
-        elif isinstance(node, Function) and lines.isdisjoint(
-            range(node.lineno, (node.end_lineno or 0) + 2)
-        ):
-            node.body = [ast.copy_location(ast.Pass(), node)]
-        return node
-
-    return ast.Module(list(map(prune, module.body)), [])
-
-
-def _compile(source: str | ast.Module) -> None:
+def _compile(source: str) -> None:
     with warnings.catch_warnings(action="ignore"):
         compile(source, "<change>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
 

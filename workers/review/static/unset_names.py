@@ -1,10 +1,7 @@
 """Python names that are used before anything sets them, by pyflakes less its known mistakes."""
 
-import ast
 import re
-from bisect import bisect
 from collections.abc import Collection, Iterator
-from itertools import accumulate
 from keyword import kwlist
 from typing import NamedTuple
 
@@ -15,7 +12,8 @@ from workers.graph.files import File
 from workers.graph.syntax import above, text_of
 from workers.review.static.comparison import Comparison, Edit, Version
 from workers.review.static.guards import is_guarded
-from workers.review.static.parsing import pruned
+from workers.review.static.making import makes_names
+from workers.review.static.pruning import pruned
 from workers.toolchains.python.census import parse_python
 
 _NEIGHBOURS = 3
@@ -27,11 +25,8 @@ _SUPPLIED = frozenset(
     "dbutils snakemake profile Import Export Return env".split()
 )
 _NOQA = re.compile(r"noqa(?!: *(?![^#]*F82)[A-Z])")
-_MAKES_NAMES = re.compile(
-    r"\b(globals|exec|execfile)\(|\b(locals|vars)\(\)[.\[]|\bsys\.modules\b|\bglobal_enum\b"
-    r"|^\w+ *= *(locals|vars)\(\)|\[__name__\]"
-    r"|\b(__)?builtins?(__)?[.,\[]|(flake8|ruff): *noqa|disable=.*undefined-variable|^# MAGIC",
-    re.MULTILINE,
+_GIVEN_NAMES = re.compile(
+    r"builtins?(__)?[.,\[]|execfile\(|(flake8|ruff): *noqa|disable=.*undefined-variable|# MAGIC"
 )
 _PUT_IN_BUILTINS = (
     r"""builtins?_*(\.NAME *=|[\w.]*[,\[] *['"]NAME['"])|builtins *=[^=]{0,200}\bNAME\b"""
@@ -44,21 +39,15 @@ class _Unset(NamedTuple):
     name: str
 
 
-def unset_names(
-    comparison: Comparison, edit: Edit, module: ast.Module
-) -> Iterator[tuple[int, str]]:
+def unset_names(comparison: Comparison, edit: Edit, new: File) -> Iterator[tuple[int, str]]:
     """Each one's first line and name."""
-    if not (edit.after and edit.diff.hunks):
-        return
     lost = set(re.findall(r"\w+", "\n".join(_binding_lines(edit)))) - {*kwlist, "self"}
-    changed = {line.new for line in edit.diff.lines() if line.sign != " "}
-    found = _undefined(edit.after, lost, changed, module)
-    found = [one for one in found if one.name not in _NEWER]
-    if not found or _MAKES_NAMES.search(edit.after):
+    found = [one for one in _undefined(new, lost, edit.changed) if one.name not in _NEWER]
+    if not found or _GIVEN_NAMES.search(new.text) or makes_names(new):
         return
-    new, reported = comparison.after.resolver.file(edit.path), set()
+    reported = set()
     for one in sorted(found):
-        if new and one.name not in reported and _is_certain(new, one):
+        if one.name not in reported and _is_certain(new, one):
             reported.add(one.name)
             if _is_new(comparison, edit, one.name):
                 yield one.line, one.name
@@ -71,17 +60,16 @@ def _binding_lines(edit: Edit) -> Iterator[str]:
         yield "" if is_nested and "import" not in text else re.sub(r"(def \w+|=).*", r"\1", text)
 
 
-def _undefined(
-    text: str, words: set[str], lines: Collection[int] = (), module: ast.Module | None = None
-) -> list[_Unset]:
+def _undefined(file: File, words: set[str], lines: Collection[int] = ()) -> list[_Unset]:
     """To save time, pyflakes is given only the functions that hold one of these words or lines."""
-    if (module := module or parse_python(text)) is None:
+    kept = set(lines)
+    for word in filter(file.text.__contains__, ("global", *words)):
+        alone = re.compile(rf"{word}(?<![\w.]{word})\b")
+        kept.update(at for at, one in enumerate(file.lines, 1) if word in one and alone.search(one))
+    if (module := parse_python(pruned(file, kept))) is None:
         return []
-    said = re.finditer(rf"(?<![\w.])({'|'.join(['global', *words])})\b", text)
-    starts = list(accumulate((len(one) + 1 for one in text.split("\n")), initial=0))
-    kept = {*lines, *(bisect(starts, one.start()) for one in said)}
     try:
-        found = Checker(pruned(module, kept)).messages
+        found = Checker(module).messages
     except RecursionError:
         return []
     kinds = messages.UndefinedName, messages.UndefinedLocal
@@ -125,15 +113,15 @@ def _is_new(comparison: Comparison, edit: Edit, name: str) -> bool:
     if bindings := old.bindings(name):
         was_global = any(one.scope == old.root for one in bindings)
         new = after.resolver.file(edit.path)
-        return bool(was_global and new and not new.bindings(name)) or not _lacks(old.text, name)
+        return bool(was_global and new and not new.bindings(name)) or not _lacks(old, name)
     # A file that was given names from outside may be given more.
-    if _undefined(old.text, set(), range(len(old.lines) + 1)):
+    if _undefined(old, set(), range(len(old.lines) + 1)):
         return False
     # Code that is moved brings its old faults with it, and a file's like may do without it too.
     moved = (one for one in comparison.edits if any(name in t for t in one.removed.values()))
     holders = list(before.holding([name], sorted(p for p in before.paths if p.endswith(".py"))))
     others = [*(one.diff.old_path for one in moved), *holders[:_NEIGHBOURS]]
-    return not any(_lacks(before.text(one), name) for one in others if one in holders)
+    return not any(_lacks(before.resolver.file(one), name) for one in others if one in holders)
 
 
 def _is_inner_module(version: Version, path: str, name: str) -> bool:
@@ -149,5 +137,5 @@ def _is_installed(version: Version, name: str) -> bool:
     return any("install(" in version.text(one) for one in users)
 
 
-def _lacks(text: str, name: str) -> bool:
-    return any(one.name == name for one in _undefined(text, {name}))
+def _lacks(file: File | None, name: str) -> bool:
+    return file is not None and any(one.name == name for one in _undefined(file, {name}))

@@ -13,6 +13,29 @@ RECORD = (
 )
 
 USES = {
+    "a module of a package that makes names": (
+        {"p/__init__.py": "from .a import f\ndef __getattr__(name): ...\n", "p/a.py": F},
+        {"p/a.py": None},
+        "The module `.a` does not exist",
+    ),
+    "a module that only talks of making names, or reads other modules": (
+        {
+            "a.py": f"import sys\n'globals()'\nsys.modules.get(dir)\n{F}",
+            "u.py": "from a import f\n",
+        },
+        {"a.py": RENAME},
+        "`a.py` has no `f`",
+    ),
+    "a file whose tests and styles stay": (
+        {"a.tsx": "1\n", "a.test.tsx": "", "a.module.css": "", "u.ts": "import './a'\n"},
+        {"a.tsx": None},
+        "The module `./a` does not exist",
+    ),
+    "an item that a module passes on from its own": (
+        {"src/lib.rs": "mod a;\npub use a::f;\nuse self::a::f as h;\n", "src/a.rs": "fn f() {}\n"},
+        {"src/a.rs": RENAME},
+        "`src/a.rs` has no `f`",
+    ),
     "in a package called data": (
         {"p/__init__.py": "", "p/data/__init__.py": "from .a import f\n", "p/data/a.py": F},
         {"p/data/a.py": RENAME},
@@ -139,6 +162,9 @@ SYNTAX = {
             "def f():\n    0\n    return\n",
             ("    r", "r"),
         ),
+        ("a body that is gone", "a.py", "def f():\n    0\n\n\n\nx = 1\n", ("    0\n", "")),
+        ("a dedent below a body", "a.py", "def f():\n    0\n\n\n\nx = 1\n", ("x", "  x")),
+        ("an indent below a body", "a.py", "def f():\n  0\n\n\n\nx = 1\n", ("x", "    x")),
         ("a late future", "a.py", F, "import a\nfrom __future__ import annotations\n"),
         ("a locale with fields", "en.json", '{"a": "{{n}}",\n"b": ""}\n', (",", "")),
         (

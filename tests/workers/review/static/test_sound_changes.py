@@ -113,6 +113,10 @@ PYTHON = {
     ),
 }
 SCRIPT = {
+    "a style sheet that is compiled": (
+        {"a.module.scss": ""},
+        {"u.js": "import './a.module.css'\n"},
+    ),
     "names that are imported or passed on as others": (
         {"a.ts": "export const a = 1\nexport default 2\n", "c.js": "exports.a = 1\n"},
         {

@@ -22,6 +22,8 @@ _RECIPE = re.compile(
 _GENERATED = re.compile(
     r"(?i)(^|[/._-])(gen|generated|pb2?|proto|version|dist|build|out|local|secrets?)($|[/._-])"
 )
+_COMPANION = re.compile(r"\.(test|test-d|spec|stories|story|bench|cy|e2e)\.|\.(md|snap)$")
+_STYLES = (".css", ".scss", ".sass", ".less", ".styl")
 
 
 class Builds:
@@ -37,13 +39,16 @@ class Builds:
             or not VENDORED_FOLDERS.isdisjoint(stem.split("/"))
             # A submodule or a link in the place of a folder, or a source such as `.pyx`.
             or not self._version.paths.isdisjoint(folders)
-            or bool(self.namesakes(stem))
+            or self.has_source(stem, suffix)
             or bool(_GENERATED.search(stem))
             or self.ignores(stem)
             or self.ignores(stem + suffix)
             or self._in_recipes(name + suffix)
             or self._names(name, edited=True)
         )
+
+    def has_source(self, stem: str, suffix: str) -> bool:
+        return any(_may_be_source(one[len(stem) :], suffix) for one in self.namesakes(stem))
 
     def is_named(self, stem: str) -> bool:
         """A recipe that has the word may make the module, unless the repository used to keep it."""
@@ -91,6 +96,11 @@ class Builds:
                 with suppress(ToolError):
                     found.append(glob_matcher("." * (line[0] == "/") + line.rstrip("/")))
         return found
+
+
+def _may_be_source(ending: str, suffix: str) -> bool:
+    """Whether a module may be made from the file of its name that has this ending."""
+    return not _COMPANION.search(ending) and (suffix in _STYLES or not ending.endswith(_STYLES))
 
 
 def _stem(path: str) -> str:

@@ -13,17 +13,11 @@ from workers.graph.resolving import Bound
 from workers.graph.syntax import Binding, Import, Module, is_field, nearest, text_of
 from workers.review.static.comparison import Version
 from workers.review.static.guards import is_guarded
+from workers.review.static.making import makes_modules, makes_names
 from workers.review.static.uses import python_calls
 from workers.review.static.uses.rules import Rules, Use, below, call_use
 
 _IMPORTS = ("import_statement", "import_from_statement")
-_MAKES_NAMES = re.compile(
-    r"""(?<![.\w'"`])__getattr__\b(?!\(\s*(self|cls))|\b(globals|exec)\(|\bsys\.modules\b"""
-    r"|\b(locals|vars)\(\)[.\[]|^\w+ *= *(locals|vars)\(\)|\b__path__\b|\bmeta_path\b"
-    r"|\bglobal_enum\b|\bdeclare_namespace\b|[(\[,]\s*__name__\s*[,)\]]",
-    re.MULTILINE,
-)
-_ONLY_NAMED = re.compile(r"(ogger|Flask|Blueprint|Celery|get_tracer|get_meter)\([^()]*\)")
 # A test's patch fails on a name that is not there, unless it says otherwise.
 _PATCHED = (
     r"""\.NAME *(:[^=\n]+)?=(?!=)|(?<![\w.])setattr\([^)]*['"]NAME['"]"""
@@ -39,7 +33,7 @@ class PythonRules(Rules):
 
     def __init__(self, version: Version) -> None:
         super().__init__(version)
-        self._makes_names = cache(_makes_names)
+        self._makes_names, self._makes_modules = cache(makes_names), cache(makes_modules)
 
     def imports(self, file: File) -> Iterator[Use]:
         for statement in below(file.root, _IMPORTS, rb"\bimport\b"):
@@ -73,7 +67,7 @@ class PythonRules(Rules):
         file = self.resolver.file(path)
         if not (file and file.syntax):
             return set()
-        modules = (file.syntax.module(path, one) for one in python_calls.STAR.findall(file.text))
+        modules = (file.syntax.module(path, one) for one in python_calls.stars(file.text))
         paths = (one for module in modules if isinstance(module, Module) for one in module.paths)
         files = filter(None, map(self.resolver.file, paths))
         return {one.name for file in files for one in file.definitions if not one.parents}
@@ -118,7 +112,7 @@ class PythonRules(Rules):
         if module.folder is not None and self.builds.may_make(stem, ".py"):
             return False
         files = [self.whole(one) for one in module.paths]
-        return all(one and not self._makes_names(one) for one in files)
+        return all(one and not self._makes_modules(one) for one in files)
 
     def _of_module(self, file: File, node: Node, module: Module, subject: str) -> Iterator[Use]:
         name = text_of(node)
@@ -148,9 +142,10 @@ class PythonRules(Rules):
         hidden = rf"^\s*(global [\w, ]*|type +)\b{name}\b|\b{name} *:="
         if file.root.has_error or name.startswith("__") or self._makes_names(file):
             return None
-        if re.search(hidden, file.text, re.MULTILINE) or self._is_rebound(file, name):
+        is_hidden = name in file.text and re.search(hidden, file.text, re.MULTILINE)
+        if is_hidden or self._is_rebound(file, name):
             return None
-        stars = (file.syntax.module(path, one) for one in python_calls.STAR.findall(file.text))
+        stars = (file.syntax.module(path, one) for one in python_calls.stars(file.text))
         answers = {
             self._has(one, name, seen | {path}, but) if isinstance(one, Module) else None
             for one in stars
@@ -190,10 +185,6 @@ class PythonRules(Rules):
             return False
         is_mixin = any("mixin" in text_of(one.binding.name).lower() for one in line)
         return not (is_mixin or self.anywhere(name, _DEFINED, by_line=True))
-
-
-def _makes_names(file: File) -> bool:
-    return bool(_MAKES_NAMES.search(_ONLY_NAMED.sub("", file.text)))
 
 
 def _is_set(dotted: Node) -> bool:

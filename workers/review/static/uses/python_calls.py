@@ -10,8 +10,7 @@ from workers.graph.resolving import Bound
 from workers.graph.syntax import Binding, nearest, text_of
 from workers.review.static.uses.rules import Rules, parts
 
-STAR = re.compile(r"(?:^|[;:])[ \t]*from +([\w.]+) *import *\*", re.MULTILINE)
-
+_STAR = re.compile(r"(?:^|[;:])[ \t]*from +([\w.]+) *import *\*")
 _EMPTY_BASES = re.compile(r"(\w+\.)?(object|ABC|Generic(\[.*)?|metaclass=(abc\.)?ABCMeta)", re.S)
 _KEEP_SIGNATURE = re.compile(
     r"@(\w+\.)?(staticmethod|classmethod|(async)?contextmanager|final|override|lru_cache(\(.*)?)"
@@ -19,6 +18,7 @@ _KEEP_SIGNATURE = re.compile(
 )
 _KEEP_METHODS = re.compile(r"@(\w+\.)?(dataclass(\(.*)?|final|total_ordering)", re.S)
 _DATACLASS = re.compile(r"@(dataclasses\.)?dataclass(\([^()]*\))?")
+_STANDARD = re.compile(r"^(from|import) dataclasses\b", re.MULTILINE)
 _REPLACED = r"""\.NAME *=(?!=)|(?<![\w.])setattr\([^)]*\bNAME['"]|\bglobal [\w, ]*\bNAME\b"""
 _PATCHED = r"""(setattr|patch)[\w.]*\([^)]*\bNAME['"]"""
 
@@ -30,6 +30,12 @@ class _Signature:
     required: list[str] = field(default_factory=list)
     more_positional: bool = False
     more_by_name: bool = False
+
+
+def stars(text: str) -> list[str]:
+    """The modules from which everything is imported."""
+    lines = (one for one in text.split("\n") if "*" in one and "import" in one)
+    return [module for one in lines for module in _STAR.findall(one)]
 
 
 def fit(rules: Rules, file: File, call: Node, callee: Node) -> tuple[Bound, str] | None:
@@ -44,7 +50,7 @@ def fit(rules: Rules, file: File, call: Node, callee: Node) -> tuple[Bound, str]
     name, binding = text_of(target.binding.name), target.binding
     # A star further down may bring a faster version with another signature.
     below = (target.file.root.text or b"")[binding.name.end_byte :].decode(errors="replace")
-    if binding.scope == target.file.root and STAR.search(below):
+    if binding.scope == target.file.root and stars(below):
         return None
     is_patched = re.search(_PATCHED.replace("NAME", name), file.text)
     return None if name != "__init__" and (is_patched or rules.anywhere(name, _REPLACED)) else found
@@ -95,8 +101,9 @@ def _record(kind: Bound) -> _Signature | None:
         return None
     decorators = "".join(_decorators(definition))
     bases = text_of(definition.child_by_field_name("superclasses"))
-    is_standard = re.search(r"(?m)^(from|import) dataclasses\b", kind.file.text)
-    is_dataclass = is_standard and _DATACLASS.fullmatch(decorators) and not bases
+    is_dataclass = (
+        _DATACLASS.fullmatch(decorators) and not bases and _STANDARD.search(kind.file.text)
+    )
     if not (is_dataclass or (not decorators and re.fullmatch(r"\((typing\.)?NamedTuple\)", bases))):
         return None
     own = fields(kind.binding)

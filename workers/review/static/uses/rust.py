@@ -1,4 +1,4 @@
-"""Rust: modules' files, and paths from `crate` or `super`. Macros leave little else certain."""
+"""Rust: modules' files, and paths within a crate. Macros leave little else certain."""
 
 import posixpath
 import re
@@ -12,6 +12,7 @@ from workers.graph.syntax import above, is_field, text_of
 from workers.review.static.uses.rules import Rules, Use, parts
 
 _ROOTS = ("lib.rs", "main.rs")
+_STARTS = ("crate", "super", "self")
 _WHY = "The crate does not compile."
 
 
@@ -36,7 +37,9 @@ class RustRules(Rules):
 
     def uses(self, file: File, name: Node) -> Iterator[Use]:
         steps = _path_to(name)
-        roots = self._roots(file.path) if steps[0] in ("crate", "super") and steps[1:] else []
+        if steps[1:] and _has_module(file, steps[0]):
+            steps.insert(0, "self")
+        roots = self._roots(file.path) if steps[0] in _STARTS and steps[1:] else []
         place = self._place(file.path, roots) if roots else None
         if place is None or not (steps := _from_root(steps, place, name)):
             return
@@ -99,7 +102,11 @@ def _from_root(steps: list[str], place: list[str], name: Node) -> list[str]:
         return steps[1:]
     ups = len(list(takewhile("super".__eq__, steps)))
     outer = ups - sum(one.type == "mod_item" for one in above(name))
-    return place[: len(place) - outer] + steps[ups:] if 0 <= outer <= len(place) else []
+    return place[: len(place) - outer] + steps[ups or 1 :] if 0 <= outer <= len(place) else []
+
+
+def _has_module(file: File, name: str) -> bool:
+    return bool(re.search(rf"(?m)^(pub\S* )?mod {re.escape(name)};", file.text))
 
 
 def _may_declare(file: File, name: str) -> bool:

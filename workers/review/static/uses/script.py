@@ -99,9 +99,11 @@ class ScriptRules(Rules):
         folder, name = posixpath.split(stem)
         stems = {stem, posixpath.join(folder, name.partition(".")[0])} if "." in name else {stem}
         inside = (f"{stem}/index", f"{stem}/package")
-        if any(map(self.builds.namesakes, inside)) or self.builds.ignores(target):
+        suffix = posixpath.splitext(stem if stem.endswith("css") else file.path)[1]
+        if any(self.builds.has_source(one, suffix) for one in inside) or self.builds.ignores(
+            target
+        ):
             return False
-        suffix = posixpath.splitext(file.path)[1]
         return not any(self.builds.may_make(one, suffix) for one in stems)
 
     def _imported(self, file: File, node: Node, source: Import) -> Iterator[Use]:

@@ -33,6 +33,7 @@ class Search:
             if one.path.endswith(kind.suffixes) or one.diff.old_path.endswith(kind.suffixes)
         ]
         self._uses_before = cache(self._read_before)
+        self._imports_before = cache(lambda file: list(self._old.imports(file)))
         self.cut_short: list[str] = []
         """The names that too many files hold for all to be read."""
 
@@ -50,7 +51,10 @@ class Search:
                 nodes = [one for name in wanted.get(path, ()) for one in file.occurrences(name)]
                 nodes += [one for alias in _aliases(nodes) for one in file.occurrences(alias)]
                 nodes += (one for line in touched for one in file.names_on(line))
-                for use in _uses(self._new, file, dict.fromkeys(nodes)):
+                for use in (
+                    *self._new.imports(file),
+                    *_uses(self._new, file, dict.fromkeys(nodes)),
+                ):
                     if use.fault and self._is_introduced(path, use, use.line in touched):
                         yield path, use
 
@@ -86,12 +90,14 @@ class Search:
 
     def _read_before(self, path: str, name: str) -> list[Use]:
         file = self._old.resolver.file(path) if path in self._old.version.paths else None
-        return list(_uses(self._old, file, file.occurrences(name))) if file else []
+        if file is None:
+            return []
+        return [*self._imports_before(file), *_uses(self._old, file, file.occurrences(name))]
 
     def _touched(self, file: File, edit: Edit) -> set[int]:
         """The added lines, and those on which a call begins whose arguments have changed."""
         lines = set(edit.added)
-        for number in {line.new for line in edit.diff.lines() if line.sign != " "}:
+        for number in edit.changed:
             node = file.root.descendant_for_point_range((number - 1, 0), (number - 1, 0))
             for outer in (node, *above(node)) if node else ():
                 if outer.type in ("argument_list", "arguments"):
@@ -185,7 +191,6 @@ class Search:
 
 
 def _uses(rules: Rules, file: File, nodes: Iterable[Node]) -> Iterator[Use]:
-    yield from rules.imports(file)
     for node in nodes:
         yield from rules.uses(file, node)
 
