@@ -52,6 +52,12 @@ class Intent:
             self._sources[name] = [one for one in found if one] or list(map(_whole, named))
         return self._sources[name]
 
+    def failing_lines(self, failure: Failure | None) -> list[Source]:
+        """A test's assertions may be in a helper, or in a class that it inherits from."""
+        edits = {one.diff.old_path: one for one in self._tests}
+        places = (one for one in (failure.places if failure else ()) if one.path in edits)
+        return [Source(edits[one.path], range(one.line, one.line + 1)) for one in places]
+
     def every_source(self) -> list[Source]:
         return list(map(_whole, self._tests))
 

@@ -311,7 +311,8 @@ class _Judge:
         if not whole and test not in self.old.tests and not self._trips_in_code(failure):
             return _UNLOADED
         then, now = (counts[_name(test)] for counts in self._passed)
-        if now >= then and not any(map(intent.is_weakened, sources)):
+        weakened = map(intent.is_weakened, [*sources, *intent.failing_lines(failure)])
+        if now >= then and not any(weakened):
             return "it passes with the same assertions, on the change's set-up"
         return ""
 

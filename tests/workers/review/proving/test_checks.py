@@ -256,7 +256,7 @@ def test_standing_in_never_writes_through_a_link(versions, tmp_path):
     assert versions({"tests/a.txt": "A\n"}, {"b.txt": "B\n"}, work) == []
 
 
-def test_neither_a_new_import_nor_a_shorter_table_excuses_a_bug(versions, monkeypatch):
+def test_no_new_import_shorter_table_or_laxer_helper_excuses_a_bug(versions, monkeypatch):
     monkeypatch.setattr(regressions, "RUNS_FOR_FEW", 2)
     fees = "import shop\ndef test_fee():\n    assert shop.fee(1) == 2\n"
     kept = "def test_some_fee():\n    assert shop.fee(1)\n"
@@ -274,12 +274,20 @@ def test_neither_a_new_import_nor_a_shorter_table_excuses_a_bug(versions, monkey
     base = {"shop.py": SHOP, "test_fees.py": fees + kept, "test_tax.py": table}
     head = {"shop.py": code, "test_fees.py": gift + kept, "test_tax.py": {"        (4, 0),\n": ""}}
 
+    mixin = (
+        "import shop\nclass Shipping:\n    def test_it(self):\n        assert shop.ship(1) == 3\n"
+    )
+    base["tests/shared.py"], head["tests/shared.py"] = mixin, {"assert shop.ship(1) == 3": "pass"}
+    base["tests/test_post.py"] = "import shared\nclass TestPost(shared.Shipping):\n    pass\n"
+    code["* 3"] = "* 4"
+
     notes = versions(base, head, compare(PYTEST))
 
     assert {one.severity for one in notes.observations} == {"high"}
     assert {test for one in notes.observations for test in one.subjects} == {
         "test_fees.py::test_fee",
         "test_tax.py::test_rows",
+        "tests/test_post.py::TestPost::test_it",
     }
 
 
