@@ -31,7 +31,9 @@ def _finding(finding: Finding) -> Text:
     text.append(_indented(frame(finding), ""), "dim")
     text.append(_indented(finding.body, "  "))
     for label, shown in exhibits(finding):
-        text.append(f"  {label}:\n{_indented(shown, '    ')}")
+        # A script or a patch that is copied with a margin does not run.
+        is_script = finding.proof and shown == finding.proof.command.strip("\n") and "\n" in shown
+        text.append(f"  {label}:\n{_indented(shown, '' if is_script else '    ')}")
     if finding.suggestion:
         text.append("  Suggestion:\n" + _indented(finding.suggestion, "  + "), "green")
     return text.append("\n")

@@ -4,6 +4,8 @@ import io
 import sys
 from collections.abc import Callable
 
+from rich.segment import Segments
+
 from orchestrator.displays.answers import plain_console
 from orchestrator.jobs.review.findings import Assessment
 from orchestrator.jobs.review.formats.escaping import as_json
@@ -33,6 +35,8 @@ def print_as(assessment: Assessment, name: Format) -> None:
         # A bare CI image can have an ASCII locale, and code and findings are not ASCII.
         sys.stdout.reconfigure(encoding="utf-8")
     if name == "terminal":
-        plain_console().print(terminal(assessment))
+        # As text, its tabs would become spaces, and a patch among it would no longer fit.
+        console = plain_console()
+        console.print(Segments(terminal(assessment).render(console, end="\n")))
     else:
         print(render(assessment, name))

@@ -23,6 +23,7 @@ from orchestrator.jobs.review.formats.terminal import terminal
 from orchestrator.jobs.review.formats.writing import print_as
 from tests.support.diffs import CART, FAULTY_CART, claim, unified
 from workers.diffs.parsing import parse_diff
+from workers.review.evidence import Proof
 
 PATH = "sh op/a,b:é.py"
 UNRULY = (
@@ -171,3 +172,12 @@ def test_a_long_document_is_cut_with_a_mark():
     assert len(text) <= 2_000
     assert "999 files not fully reviewed" in text
     assert "Cut here" in text
+
+
+def test_a_command_of_several_lines_can_be_copied_from_the_terminal(capsys):
+    command = f"git apply <<'END'\n+\t{'long ' * 60}\n \nEND\ngo test"
+    finding = assessment().findings[0].model_copy(update={"proof": Proof(command=command)})
+
+    print_as(Assessment(changed_files=1, findings=(finding,)), "terminal")
+
+    assert f"To reproduce:\n{command}\n" in capsys.readouterr().out
