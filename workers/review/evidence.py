@@ -24,6 +24,14 @@ class Proof(Frozen):
     The command then passes on the base and fails on the head."""
 
 
+class Reproduction(Frozen):
+    """What a model wrote to show a finding."""
+
+    code: str = ""
+    path: str = ""
+    """Of a new test file. Without one, the code is a Python script."""
+
+
 class Observation(Frozen):
     """A finding before it is given its quote and fingerprint."""
 

@@ -1,6 +1,6 @@
 """What reviewers are told. What all share comes first, so that the server's cache hits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import groupby
@@ -150,9 +150,11 @@ class Briefing:
         task = _joined(self._rules(near), render(near), cut(claim, self._rules_chars))
         return Refute(task=task, direct=self._direct, patches=self._patches)
 
-    def digest(self, excerpt: Excerpt) -> str:
-        """The same while the code, the rules and the model are."""
-        return excerpt.digest(short_hash(self._rules([excerpt]), *self._settings))
+    def digest(self, excerpt: Excerpt, observed: Iterable[Finding] = ()) -> str:
+        """The same while the code, the rules, the model and the weight of its answers are."""
+        weighty = (x for x in observed if self._narrow and x.proof and x.proof.unannounced)
+        titles = [one.title for one in weighty if excerpt.holds(one)]
+        return excerpt.digest(short_hash(self._rules([excerpt]), *self._settings, *titles))
 
     def _rules(self, part: Part) -> str:
         folders = sorted({folder for one in part for folder in folders_above(one.file.path)})

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from policies.frozen import Frozen
 from workers.review.claims import Claim
+from workers.review.evidence import Reproduction
 
 # What was found in each excerpt, by its digest. A claim's line counts from the excerpt's first.
 Results = dict[str, tuple[Claim, ...]]
@@ -25,4 +26,6 @@ class Memory(Frozen):
     about: str | None = None
     """A hash of the title and the description."""
     grounds: tuple[Grounds, ...] = ()
+    reproductions: dict[str, Reproduction] = Field(default_factory=dict)
+    """Those that held, by their finding's fingerprint. They are run again, and not believed."""
     results: Results = Field(default_factory=dict, exclude=True)

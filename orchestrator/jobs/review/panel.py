@@ -70,7 +70,7 @@ class Panel:
         """Take over the results of an interrupted or a posted review. Returns what has none."""
         twins = Counter[str]()
         for excerpt in excerpts:
-            twins[digest := self.briefing.digest(excerpt)] += 1
+            twins[digest := self.briefing.digest(excerpt, self.ledger.observed)] += 1
             self._digests[excerpt] = f"{digest}.{twins[digest]}"
         waiting = {digest: excerpt for excerpt, digest in self._digests.items()}
         events = list(self.run.journal.events(self.run.id, PartReviewed))

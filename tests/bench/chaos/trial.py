@@ -92,7 +92,9 @@ class Trial:
         """Returns the status that `runs` shows."""
         listed = ganger("runs", "-C", self.workspace, "--json").json
         shown = listed["runs"][-1]["status"] if "runs" in listed else listed["error"]
-        result = next((one["result"] for one in self.events if one["kind"] == RunFinished.kind), None)
+        result = next(
+            (one["result"] for one in self.events if one["kind"] == RunFinished.kind), None
+        )
         said = f"exit {ran.code}, {result and result['status']}: {ran.err[-400:]}"
         self._expect("Traceback" not in ran.err and "itself failed" not in ran.err, said)
         if ran.code < 0 and self.plan.fault in ("kill-supervisor", "terminate"):

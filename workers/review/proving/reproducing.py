@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from policies.frozen import Frozen
 from workers.checks.coverage import lines_run
 from workers.checks.protection import Protection, is_test_file
-from workers.review.evidence import Proof
+from workers.review.evidence import Proof, Reproduction
 from workers.review.proving.checks import Suite
 from workers.review.proving.pair import Function, Lines, Pair, Spot
 from workers.review.proving.scripts import (
@@ -21,6 +21,7 @@ from workers.review.proving.scripts import (
     interpreter,
     without_paths,
 )
+from workers.review.proving.showing import running
 from workers.review.proving.sides import Content, Side
 from workers.runners.junit import read_report
 from workers.runners.results import CheckResult
@@ -28,12 +29,6 @@ from workers.runners.toolchain import Selection
 
 RUNS = 2
 _OUTPUT_CHARS = 1_500
-
-
-class Reproduction(Frozen):
-    code: str = ""
-    path: str = ""
-    """Of a new test file. Without one, the code is a Python script."""
 
 
 class _Report(Frozen):
@@ -51,6 +46,8 @@ class _Run(NamedTuple):
     refused: bool = False
     """The project's code raised an error on purpose."""
     lines: Lines | None = None
+    command: str = ""
+    """What runs the test that failed."""
 
 
 @dataclass
@@ -85,7 +82,7 @@ class Reproducer:
             if not before.passed and after.refused:
                 return f"The new code refuses that input on purpose:\n{after.output}"
         said = (before.output or "passed") if before.passed else "The code is not there yet."
-        command = await self._command(given)
+        command = await self._command(given, after)
         return Proof(command=command, test=given.code, base_output=said, head_output=after.output)
 
     def _is_added(self, path: str) -> bool:
@@ -148,7 +145,8 @@ class Reproducer:
         if not found:
             lines = ["The checks do not run it.", *(x for one in results for x in one.errors)]
         passed = not failing and any(now.tests[test] == "passed" for now, test in found)
-        return _Run(passed, "\n".join(lines)[:_OUTPUT_CHARS], slip=not failing)
+        command = next((running(self.pair, *one) for one in found if one[1] in failing), "")
+        return _Run(passed, "\n".join(lines)[:_OUTPUT_CHARS], slip=not failing, command=command)
 
     async def _lines(self, given: Reproduction, run: _Run) -> Lines:
         if run.lines is not None:
@@ -160,11 +158,11 @@ class Reproducer:
                 ran |= await lines_run(checker, old.check, (old.runner, selection)) or {}
         return ran
 
-    async def _command(self, given: Reproduction) -> str:
+    async def _command(self, given: Reproduction, failed: _Run) -> str:
         if not given.path:
             return as_command(f"{await interpreter(self.pair)} -", given.code)
         writing = as_command(f"cat > {shlex.quote(given.path)}", given.code)
-        return "\n".join([writing, *(one.before.check.command for one in self.suites)])
+        return f"{writing}\n{failed.command}"
 
 
 def _file(given: Reproduction) -> dict[str, Content]:

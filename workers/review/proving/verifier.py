@@ -7,7 +7,7 @@ from workers.agent.kit import Kit, Routine
 from workers.agent.routines import Converse
 from workers.protocol.messages import ContextOverflowError, ModelError
 from workers.protocol.reports import Outcome
-from workers.review.proving.reproducing import Reproduction
+from workers.review.evidence import Reproduction
 from workers.toolchains.python.census import parse_python, python_tests
 from workers.toolkit.schema import exact_object
 

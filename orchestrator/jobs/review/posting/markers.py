@@ -45,10 +45,12 @@ def memory_markers(memory: Memory, limit: int) -> str:
     """The grounds have a marker of their own, so that an older ganger still reads the results."""
     while True:
         marker = _packed("grounds", memory.model_dump_json().encode())
-        if len(marker) <= limit // 2 or not memory.grounds:
+        if len(marker) <= limit // 2 or not (memory.grounds or memory.reproductions):
             return summary_marker(memory.results, limit - len(marker)) + marker
         kept = memory.grounds[: len(memory.grounds) * 3 // 4]
-        memory = memory.model_copy(update={"grounds": kept})
+        memory = memory.model_copy(
+            update={"grounds": kept} if memory.grounds else {"reproductions": {}}
+        )
 
 
 def read_memory(body: str) -> Memory | None:

@@ -20,7 +20,7 @@ from workers.diffs.model import FileDiff
 from workers.processes.threads import in_thread
 from workers.protocol.events import Event, Notice
 from workers.review.claims import rank
-from workers.review.evidence import Examination, Proof
+from workers.review.evidence import Examination, Proof, Reproduction
 from workers.review.proving.checks import Suite
 from workers.review.proving.examining import examine
 from workers.review.proving.pair import Pair, Spot
@@ -58,6 +58,7 @@ class FindingTried(Event):
     kind = "finding_tried"
     fingerprint: str
     proof: Proof | None
+    reproduction: Reproduction | None = None
 
 
 @dataclass
@@ -108,14 +109,14 @@ class Prover:
             return
         ledger.owed[_REPRODUCTIONS] = None
         events = self.run.journal.events(self.run.id, FindingTried)
-        tried = {one.fingerprint: one.proof for one in events}
+        tried = {one.fingerprint: one for one in events}
         try:
             for finding in findings:
                 if (key := finding.fingerprint) not in tried:
-                    tried[key] = await self._try(finding)
-                    self.run.emit(FindingTried(fingerprint=key, proof=tried[key]))
-                if proof := tried[key]:
-                    ledger.proofs[key] = proof
+                    proof, written = await self._try(finding)
+                    tried[key] = FindingTried(fingerprint=key, proof=proof, reproduction=written)
+                    self.run.emit(tried[key])
+                self._enter(tried[key])
         except GangerError as error:
             ledger.owed[_REPRODUCTIONS] = str(error)
             return
@@ -124,31 +125,43 @@ class Prover:
         serious = counted(len(findings), "serious finding")
         ledger.summary.checked.append(f"a reproduction was sought for {serious}, and {proven} held")
 
-    async def _try(self, finding: Finding) -> Proof | None:
+    def _enter(self, tried: FindingTried) -> None:
+        ledger = self.ledger
+        if tried.proof:
+            ledger.proofs[tried.fingerprint] = tried.proof
+        if tried.reproduction and ledger.memory:
+            kept = ledger.memory.reproductions | {tried.fingerprint: tried.reproduction}
+            ledger.memory = ledger.memory.model_copy(update={"reproductions": kept})
+
+    async def _try(self, finding: Finding) -> tuple[Proof | None, Reproduction | None]:
         run, reproducer = self.run, Reproducer(await self._open(), self._suites)
         profile = await run.gate.profile(_ROLE)
         shown = (one.proof for one in self.ledger.observed if one.overlaps(finding))
         # A small model seldom writes a reproduction that runs, and code already has one.
         if profile.guided and (known := [one for one in shown if one and one.unannounced]):
-            return known[0]
+            return known[0], None
         source = await in_thread(lambda: source_for(self.change, run.settings))
         spot, complaint = Spot(finding.path, finding.line, finding.side), ""
+        # Otherwise a rerun would pass whenever the model wrote a worse one.
+        earlier = self.ledger.earlier.memory.reproductions.get(finding.fingerprint)
+        if earlier and isinstance(ruling := await reproducer.judge(spot, earlier), Proof):
+            return ruling, earlier
         for _ in range(TRIES_WHEN_GUIDED if profile.guided else TRIES):
             routine = brief(reproducer, finding, complaint, profile.window)
             if routine is None:
-                return None
+                break
             task, grants = f"Reproduce {finding.place}", frozenset({Capability.READ})
             report = await run.crew.run(Assignment(_ROLE, routine, task, source, grants))
             written = routine.result_of(report)
             if written is None:
                 raise GangerError(report.error or f"{report.agent} {report.status}.")
             if not written.code.strip():
-                return None
+                break
             if isinstance(ruling := await reproducer.judge(spot, written), Proof):
-                return ruling
+                return ruling, written
             run.emit(Notice(text=f"{report.agent}: no proof. {ruling.splitlines()[0].rstrip(':')}"))
             complaint = f"```\n{written.code}\n```\n{ruling}"
-        return None
+        return None, None
 
     async def _open(self) -> Pair:
         if self._pair is None:

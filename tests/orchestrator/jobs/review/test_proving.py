@@ -9,6 +9,7 @@ from orchestrator.jobs.review.input.local import local_diff
 from orchestrator.jobs.review.proving.trees import find_trees, is_revert
 from policies.errors import GangerError
 from tests.support.command_line import ganger
+from tests.support.diffs import OVERWRITTEN, reports
 from tests.support.model_server import calls, fails, says
 from tests.support.proofs import ENVIRONMENT, PYTEST
 from tests.support.workspace import git, make_repository, write_files
@@ -104,6 +105,21 @@ def test_a_small_model_blocks_by_choosing_the_old_version_twice_unless_the_chang
         # Both versions have one size and perhaps one second, so bytecode would pass for either.
         variables = ENVIRONMENT | {"PYTHONDONTWRITEBYTECODE": "1"}
         assert subprocess.run(command, shell=True, cwd=folder, env=variables).returncode == code
+
+
+def test_a_rerun_blocks_on_the_reproduction_that_held_without_asking_again(review, server, forge):
+    code = "import types, cart\nitem = types.SimpleNamespace(free=False, count=1, price=2)\n"
+    written = [says(f"```python\n{code}assert cart.total([item, item]) == 4\n```")]
+
+    def respond(asked):
+        if asked.system.startswith("You write a reproduction"):
+            return written.pop() if written else says("NO BUG")
+        return reports(OVERWRITTEN)(asked)
+
+    server.script(respond)
+    flags = ("--pr=7", "--post", "--prove", "--check=true", "--gate=proven")
+
+    assert [review(*flags).code for _ in range(2)] == [1, 1]
 
 
 def test_a_verifier_that_cannot_be_reached_leaves_the_review_incomplete(project, server):

@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
-from workers.review.evidence import Proof
+from workers.review.evidence import Proof, Reproduction
 from workers.review.proving.checks import Checks
 from workers.review.proving.pair import Notes, Spot
-from workers.review.proving.reproducing import Reproducer, Reproduction
+from workers.review.proving.reproducing import Reproducer
 
 NEW = "\ndef half(n):\n    if n < 0:\n        raise ValueError\n    return n // 3\n"
 FLAKY = "import os, shop\nshop.tax(1)\nos.mkdir(os.environ['TMPDIR'] + '/once')\n"

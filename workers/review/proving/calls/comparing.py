@@ -244,7 +244,8 @@ class _Round:
             unannounced=bool(check),
         )
         severity = _SEVERITIES[grade]
-        self.notes.observe(spot, severity, f"{target.name} {title}", "\n".join(lines), proof)
+        title = f"{target.name} {title}"
+        self.notes.observe(spot, severity, title, "\n".join(lines), proof, [f"{spot.path} {title}"])
 
     def _is_unannounced(self, found: Difference) -> bool:
         """A change that means to alter a result nearly always adds to the tests or the docs."""
