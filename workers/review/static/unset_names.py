@@ -1,8 +1,7 @@
 """Python names that are used before anything sets them, by pyflakes less its known mistakes."""
 
 import re
-from collections.abc import Collection, Iterator
-from keyword import kwlist
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from pyflakes import messages
@@ -41,7 +40,8 @@ class _Unset(NamedTuple):
 
 def unset_names(comparison: Comparison, edit: Edit, new: File) -> Iterator[tuple[int, str]]:
     """Each one's first line and name."""
-    lost = set(re.findall(r"\w+", "\n".join(_binding_lines(edit)))) - {*kwlist, "self"}
+    old = comparison.before.resolver.file(edit.diff.old_path)
+    lost = _globals_on(old, edit.removed) if old and old.syntax else set()
     found = [one for one in _undefined(new, lost, edit.changed) if one.name not in _NEWER]
     if not found or _GIVEN_NAMES.search(new.text) or makes_names(new):
         return
@@ -53,11 +53,11 @@ def unset_names(comparison: Comparison, edit: Edit, new: File) -> Iterator[tuple
                 yield one.line, one.name
 
 
-def _binding_lines(edit: Edit) -> Iterator[str]:
-    """Removed lines, less those that plainly bind nothing beyond a function."""
-    for text in edit.removed.values():
-        is_nested = text.startswith(" " * 8) and not re.match(r"[\w\s,]*$", text)
-        yield "" if is_nested and "import" not in text else re.sub(r"(def \w+|=).*", r"\1", text)
+def _globals_on(file: File, lines: Iterable[int]) -> set[str]:
+    """The names that these lines bind for the whole module."""
+    assert file.syntax
+    bindings = (file.syntax.binding(name) for line in lines for name in file.names_on(line))
+    return {text_of(one.name) for one in bindings if one and one.scope == file.root}
 
 
 def _undefined(file: File, words: set[str], lines: Collection[int] = ()) -> list[_Unset]:
