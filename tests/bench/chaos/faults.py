@@ -9,7 +9,7 @@ import psutil
 
 from tests.bench.chaos.jobs import COMMANDS, REQUESTS, is_right, respond
 from tests.bench.chaos.site import command_of
-from tests.support.command_line import ganger
+from tests.support.command_line import Spawned
 from tests.support.model_server import breaks_off, fails, hangs
 
 FILLER = "filler"
@@ -57,7 +57,9 @@ def fill_disk(trial):
 
 def second_run(trial):
     kind = trial.dice.choice(list(COMMANDS))
-    ran = ganger(*COMMANDS[kind], "-C", trial.workspace, "--json")
+    # In this process, a cluster that it started would stay.
+    with Spawned(*COMMANDS[kind], "-C", trial.workspace, "--json") as second:
+        ran = second.finish()
     if not is_right(kind, ran.json, ran.code, trial.workspace):
         trial.problems.append(f"the second run, {kind}, gave {ran.code}: {ran.json['error']}")
     return True
