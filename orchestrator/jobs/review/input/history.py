@@ -59,7 +59,7 @@ class History:
 
     def _cut_off(self, ancestor: str, *tips: str) -> bool:
         """Whether a nearer ancestor could lie beyond the end of a shallow clone."""
-        if not self._shallow():
+        if ancestor in tips or not self._shallow():
             return False
         return bool(self._git.run("rev-list", "--max-parents=0", *tips, "--not", ancestor))
 

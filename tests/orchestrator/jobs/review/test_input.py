@@ -94,6 +94,15 @@ def test_a_shallow_clone_is_deepened(shop, commit, base):
     assert set(select(shallow_clone(shop), base=base)[1]) == {"a.py", "cart.py"}
 
 
+def test_a_merge_and_its_parents_are_history_enough(shop, commit, tmp_path):
+    commit({"a.py": "a\n"})
+    git(shop, "switch", "main")
+    git(shop, "merge", "--no-ff", "--message=Merge", "feature")
+    git(tmp_path, "clone", "--depth=2", shop.as_uri(), clone := tmp_path / "two")
+    git(clone, "remote", "remove", "origin")
+    assert set(select(clone, base="HEAD~", head="HEAD")[1]) == {"a.py", "cart.py"}
+
+
 def test_a_shallow_clone_that_cannot_be_deepened_names_the_setting(shop, monkeypatch):
     clone = shallow_clone(shop)
     shop.rename(shop.with_name("gone"))
