@@ -47,3 +47,11 @@ def capped(rows: Sequence[str], limit: int, rest: str, total: int | None = None)
 
 def shortened(line: str, width: int, mark: str = "…") -> str:
     return line if len(line) <= width else line[:width] + mark
+
+
+def as_code(text: str) -> str:
+    """A Markdown code span of one line, whatever backticks the text has."""
+    text = re.sub(r"\s*\n\s*", " ", text)
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    gap = " " * ("`" in text)
+    return f"{fence}{gap}{text}{gap}{fence}"

@@ -10,7 +10,6 @@ from orchestrator.jobs.review.excerpts import Excerpt, heading, show
 from orchestrator.jobs.review.findings import Finding
 from orchestrator.jobs.review.neighbours import Neighbour, render_neighbours
 from orchestrator.jobs.review.planning import Part
-from policies.limits import cut
 from policies.options.review import Severity
 from workers.diffs.model import Line
 from workers.index.priors import SOURCE, prior
@@ -22,7 +21,6 @@ from workers.review.notebook import Shown
 MAX_QUESTIONS = 4
 
 _NEAR = 6
-_OUTPUT_CHARS = 200
 _CONDITION = re.compile(r"\s*(?:if|unless)\b|.*\b(?:return|raise)\b.* (?:if|unless) ")
 _WAY_OUT = re.compile(r"\b(?:return|raise|throw|yield|continue|break|panic)\b")
 _RESULT = re.compile(r"\b(?:return|raise|throw|yield)\b")
@@ -106,7 +104,7 @@ def _about_differences(excerpt: Excerpt, observed: list[Finding]) -> Iterator[Ch
         if not (proof and one.title.endswith(DIFFERS) and excerpt.holds(one)):
             continue
         if lines := _around(excerpt, one.head_line):
-            call = cut(one.body.partition("\n")[0], _OUTPUT_CHARS)
+            call = one.body.partition("\n")[0]
             yield ChooseVersion(
                 task=call,
                 old=_version(lines, "+", proof.base_output),
@@ -134,7 +132,7 @@ def _around(excerpt: Excerpt, at: int) -> list[Line]:
 
 def _version(lines: list[Line], without: str, output: str) -> str:
     code = dedent("\n".join(line.text for line in lines if line.sign != without))
-    return f"```\n{code}\n```\nThe call {cut(output, _OUTPUT_CHARS)}"
+    return f"```\n{code}\n```\nThe call {output}"
 
 
 def _is_condition(text: str) -> bool:

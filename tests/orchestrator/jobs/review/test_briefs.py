@@ -1,11 +1,15 @@
 import pytest
 
+from orchestrator.jobs.review.anchoring import Anchors
 from orchestrator.jobs.review.memory import Grounds
+from orchestrator.jobs.review.questions import questions
 from orchestrator.jobs.review.reuse import Pushed, _File
 from tests.support.briefs import briefs
 from tests.support.workspace import git, make_repository, write_files
 from workers.diffs.parsing import parse_diff
 from workers.protocol.profile import ModelProfile
+from workers.review.evidence import DIFFERS, Observation, Proof
+from workers.text.wording import as_code
 
 PRICES = '''\
 from rates import rate_for
@@ -68,6 +72,20 @@ def test_a_small_model_is_asked_one_thing_at_a_time(project):
         "The change alters net. Is line 5 of till.py still correct?",
     ]
     assert routines[2].shown[0].changed == ((5, "    return round(net(amount))"),)
+
+
+def test_a_choice_between_versions_has_the_whole_call_and_where_the_results_part(project):
+    [(part, _)] = briefs(project, ModelProfile(guided=True), base="HEAD~")
+    call, start = as_code(f"net(amount=<`{'a' * 300}\n  b>)"), f"returns `{'x' * 300}"
+    proof = Proof(base_output=f"{start}1`", head_output=f"{start}2`")
+    said = {"title": f"net {DIFFERS}", "body": f"{call}\n\nMore.", "evidence": "executed"}
+    seen = Observation(path="prices.py", line=9, severity="low", proof=proof, **said)
+    anchors = Anchors([one.file for one in part], lambda _: None)
+
+    [choice] = questions(part, [], [anchors.place(seen)], 4_000)
+
+    assert choice.claim.body.startswith(f"`` net(amount=<`{'a' * 300} b>) ``\n\n")
+    assert (choice.old[-2:], choice.new[-2:]) == ("1`", "2`")
 
 
 @pytest.mark.parametrize(

@@ -28,10 +28,12 @@ from workers.review.proving.scripts import SECONDS, as_command, interpreter, wit
 from workers.review.proving.showing import with_old_tests
 from workers.review.proving.sides import Overlay
 from workers.runners.results import Place
-from workers.text.wording import counted, shortened
+from workers.text.wording import as_code, counted, shortened
 
 _CONFIRMED = 6
 _SHOWN_CHARS = 400
+_ARGUMENT_CHARS = 80
+"""The least that is shown of an argument, however many there are."""
 _NAMED = 5
 FAULT, DOUBTFUL, ADVICE = range(3)
 _SEVERITIES: tuple[Severity, ...] = ("high", "medium", "low")
@@ -216,16 +218,17 @@ class _Round:
         command = check or command
         if script and runs_a_test(script):
             command = with_old_tests(self.pair, self._old_tests, command)
-        call = written(target, {name: shortened(one, 200) for name, one in old.arguments.items()})
+        width = max(_SHOWN_CHARS // max(len(old.arguments), 2), _ARGUMENT_CHARS)
+        call = written(target, {name: shortened(one, width) for name, one in old.arguments.items()})
         source = (
-            f"Its arguments are from `{old.test}`"
+            f"Its arguments are from {as_code(old.test)}"
             if old.test
             else "Its arguments are from the tests"
         )
         source += f", which gives them to `{watched.name}`" * (watched is not target)
-        source += f", varied by `{old.variation}`" * bool(old.variation)
+        source += f", varied by {as_code(old.variation)}" * bool(old.variation)
         lines = [
-            f"`{call}`",
+            as_code(call),
             "",
             f"- On the base it {found.before}",
             f"- On the head it {found.after}",
@@ -293,10 +296,11 @@ def _where_they_part(old: str, new: str) -> tuple[str, str]:
 def _outcome(call: Call, text: str) -> str:
     if call.end == "hung":
         return f"is still running after {HEAD_CPU_SECONDS} s of processor time"
-    return f"{'returns' if call.end == 'returned' else 'raises'} `{text}`"
+    return f"{'returns' if call.end == 'returned' else 'raises'} {as_code(text)}"
 
 
 def _effect(path: str, value: str) -> str:
+    place = as_code(path)
     if not value:
-        return f"leaves `{path}` alone"
-    return f"removes `{path}`" if value == "gone" else f"sets `{path}` to `{value}`"
+        return f"leaves {place} alone"
+    return f"removes {place}" if value == "gone" else f"sets {place} to {as_code(value)}"
