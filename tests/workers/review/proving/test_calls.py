@@ -1,9 +1,12 @@
 import subprocess
 
+import pytest
+
 from tests.support.proofs import ENVIRONMENT, PYTEST
 from workers.review.proving.calls import recording
 from workers.review.proving.calls.comparing import compare_calls
 from workers.review.proving.calls.examples import find_examples
+from workers.review.proving.calls.pinning import are_equal, pinned
 from workers.review.proving.checks import Checks
 from workers.review.proving.pair import Notes
 
@@ -139,3 +142,33 @@ def test_examples_come_from_documents_scripts_and_docstrings_that_the_change_kee
         "examples/run.py": ["from shop import f", "f(5)"],
         "shop.py": ["from shop import *", "f(1)"],
     }
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "equal"),
+    [
+        ("[Row(a={'x': 1, 'y': {2: 0, 1: 0}})]", "[Row(a={'y': {1: 0, 2: 0}, 'x': 1})]", True),
+        ("(0.30000000000000004, 1)", "(0.3, 1)", True),
+        ("{'x': 1, 'y': 2}", "{'y': 1, 'x': 2}", False),
+        ("[1, 2]", "[2, 1]", False),
+        ("0.3001", "0.3", False),
+        ("<Row 1>", "<Row 2>", False),
+    ],
+)
+def test_neither_the_order_of_keys_nor_rounding_makes_another_result(old, new, equal):
+    assert are_equal(old, new) is equal
+
+
+def test_a_pinned_result_depends_on_no_hash_seed_and_no_folder(versions, tmp_path):
+    code = "import os\ntags = list(set('abcdef'))\npair = ['a', 'b']\nfile = os.getcwd() + '/a'\n"
+    changes = {"list(": "sorted(", "'a', 'b'": "'b', 'a'", "/a": "/b"}
+
+    async def work(pair):
+        printing = "python -BSc 'import shop; print(shop.{})'".format
+        return [await pinned(pair, printing(name), {}) for name in ("tags", "pair", "file")]
+
+    tags, pair, file = versions({"shop.py": code}, {"shop.py": changes}, work)
+
+    assert (bool(tags), bool(pair), bool(file)) == (False, True, True)
+    (tmp_path / "shop.py").write_text(code)
+    assert subprocess.run(file, shell=True, cwd=tmp_path, env=ENVIRONMENT).returncode == 0

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from policies.options.review import Severity
 from workers.review.evidence import DIFFERS, Proof
 from workers.review.proving.calls.examples import find_examples
-from workers.review.proving.calls.pinning import pinned
+from workers.review.proving.calls.pinning import are_equal, pinned
 from workers.review.proving.calls.recording import HEAD_CPU_SECONDS, Call, Key, Recorder
 from workers.review.proving.calls.replays import replay, runs_a_test, written
 from workers.review.proving.calls.targets import (
@@ -47,10 +47,16 @@ class Difference(NamedTuple):
     grade: int
 
     @property
+    def is_slight(self) -> bool:
+        old, new = self.old.text, self.new.text
+        return self.old.end == self.new.end == "returned" and old != new and are_equal(old, new)
+
+    @property
     def order(self) -> tuple[object, ...]:
         """The gravest first, and then the input that is most real and quickest to read."""
         old = self.old
-        return self.grade, bool(old.variation), not old.sure, len(str(old.arguments)), old.key
+        real = bool(old.variation), not old.sure, len(str(old.arguments))
+        return self.grade, self.is_slight, *real, old.key
 
 
 async def compare_calls(pair: Pair, notes: Notes, suites: list[Suite]) -> None:
@@ -255,7 +261,7 @@ class _Round:
         old, new, code = found.old, found.new, {one.path for one in self.pair.code}
         return (
             old.end == new.end == "returned"
-            and old.text != new.text
+            and not are_equal(old.text, new.text)
             and old.sure
             and old.watched == old.target
             and self._targets[old.target].is_public
