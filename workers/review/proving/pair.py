@@ -87,6 +87,8 @@ class Pair:
     """How the installed dependencies differ from those that the change declares."""
     reverts: bool = False
     """Whether it says that it takes back something of the base's."""
+    headlines: tuple[str, ...] = ()
+    """Its title, and the first line of each commit message."""
 
     @cached_property
     def edits(self) -> list[Edit]:

@@ -69,7 +69,9 @@ async def open_pair(run: Run, change: Change, files: list[FileDiff]) -> AsyncIte
                 head, stale = await side(trees.head, change.head, manifests), ""
         said = "\n".join((change.title, change.description, *trees.messages.values()))
         reverts = is_revert(change.title, trees.messages)
-        yield Pair(base, head, files, trees.commit * trees.committed, said, stale, reverts)
+        headlines = (change.title, *(one.partition("\n")[0] for one in trees.messages.values()))
+        commit = trees.commit * trees.committed
+        yield Pair(base, head, files, commit, said, stale, reverts, headlines)
 
 
 def is_revert(title: str, messages: Mapping[str, str]) -> bool:

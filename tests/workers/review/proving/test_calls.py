@@ -4,9 +4,11 @@ import pytest
 
 from tests.support.proofs import ENVIRONMENT, PYTEST
 from workers.review.proving.calls import recording
+from workers.review.proving.calls.announcing import is_announced, says_so
 from workers.review.proving.calls.comparing import compare_calls
 from workers.review.proving.calls.examples import find_examples
 from workers.review.proving.calls.pinning import are_equal, pinned
+from workers.review.proving.calls.targets import find_targets
 from workers.review.proving.checks import Checks
 from workers.review.proving.pair import Notes
 
@@ -172,3 +174,31 @@ def test_a_pinned_result_depends_on_no_hash_seed_and_no_folder(versions, tmp_pat
     assert (bool(tags), bool(pair), bool(file)) == (False, True, True)
     (tmp_path / "shop.py").write_text(code)
     assert subprocess.run(file, shell=True, cwd=tmp_path, env=ENVIRONMENT).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("said", "name", "announced"),
+    [
+        ("Fix #227: Change the format", "Cache.__repr__", True),
+        ("fix(pages): count a partial one", "pages", True),
+        ("Paging\n\n`pages()` now rounds up.", "Book.pages", True),
+        ("Add the size to Cache's text", "Cache.__repr__", True),
+        ("Add a method to Cache", "Cache.get", False),
+        ("Tidy up", "pages", False),
+        ("Fix mypy findings", "pages", False),
+        ("Refactor pages to return early", "pages", False),
+        ("Use divmod\n\n- [ ] Bug fix\n\nThis does not change pages.", "pages", False),
+    ],
+)
+def test_the_authors_words_can_announce_another_result(said, name, announced):
+    assert says_so((said.partition("\n")[0],), said, name) is announced
+
+
+def test_a_new_docstring_announces_another_result_of_its_own_function(versions):
+    async def work(pair):
+        return [is_announced(pair, one) for one in find_targets(pair)]
+
+    code = 'def f():\n    "One."\n    return 1\ndef g():\n    "Two."\n    return 2\n'
+    changes = {"One": "Three", "1": "3", "2": "4"}
+
+    assert versions({"shop.py": code}, {"shop.py": changes}, work) == [True, False]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from policies.options.review import Severity
 from workers.review.evidence import DIFFERS, Proof
+from workers.review.proving.calls.announcing import is_announced
 from workers.review.proving.calls.examples import find_examples
 from workers.review.proving.calls.pinning import are_equal, pinned
 from workers.review.proving.calls.recording import HEAD_CPU_SECONDS, Call, Key, Recorder
@@ -257,16 +258,15 @@ class _Round:
         self.notes.observe(spot, severity, title, "\n".join(lines), proof, [f"{spot.path} {title}"])
 
     def _is_unannounced(self, found: Difference) -> bool:
-        """A change that means to alter a result nearly always adds to the tests or the docs."""
-        old, new, code = found.old, found.new, {one.path for one in self.pair.code}
+        """A change that means to alter a result nearly always says so, or adds to the tests."""
+        old, new, target = found.old, found.new, self._targets[found.old.target]
         return (
             old.end == new.end == "returned"
             and not are_equal(old.text, new.text)
             and old.sure
             and old.watched == old.target
-            and self._targets[old.target].is_public
-            and not self.pair.reverts
-            and not any(one.added for one in self.pair.edits if one.path not in code)
+            and target.is_public
+            and not is_announced(self.pair, target)
         )
 
     async def _reproduces(self, command: str, new: Call) -> str:
