@@ -30,6 +30,8 @@ class Reproduction(Frozen):
     code: str = ""
     path: str = ""
     """Of a new test file. Without one, the code is a Python script."""
+    written_for: str = ""
+    """A hash of the new code that it proved wrong, where no base vouches for what it expects."""
 
 
 class Observation(Frozen):

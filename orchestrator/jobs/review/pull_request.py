@@ -79,6 +79,9 @@ class Posting:
         assessment = ledger.assessment(stopped)
         # A run that failed early must not wipe out what earlier ones paid for.
         memory = ledger.memory or ledger.earlier.memory
+        if assessment.unreviewed:
+            kept = ledger.earlier.memory.reproductions | memory.reproductions
+            memory = memory.model_copy(update={"reproductions": kept})
         async with open_forge(self._pull.repository, self._say) as forge:
             try:
                 publisher = Publisher(forge, self._pull, ledger.earlier, assessment, memory)

@@ -67,7 +67,7 @@ class Reproducer:
         if given.path and (why := self._misplaced(given.path)):
             return why
         function = self.function_at(spot)
-        is_new = function.old is None if function else self._is_added(spot.path)
+        is_new = bool(self.new_code(spot))
         for turn in range(RUNS):
             after = await self._run(self.pair.head, given)
             if after.passed:
@@ -85,8 +85,16 @@ class Reproducer:
         command = await self._command(given, after)
         return Proof(command=command, test=given.code, base_output=said, head_output=after.output)
 
-    def _is_added(self, path: str) -> bool:
-        return any(one.path == path and one.status == "added" for one in self.pair.files)
+    def new_code(self, spot: Spot) -> str:
+        """The function or else the file that the spot is in, if the base does not have it."""
+        function = self.function_at(spot)
+        for edit in (one for one in self.pair.edits if one.path == spot.path):
+            text = edit.after or ""
+            if function and function.old is None:
+                return "\n".join(text.split("\n")[function.new.first - 1 : function.new.last])
+            if not function and edit.diff.status == "added":
+                return text
+        return ""
 
     def _misplaced(self, path: str) -> str:
         inside = posixpath.normpath(path) == path and not path.startswith(("/", "../", ".git/"))

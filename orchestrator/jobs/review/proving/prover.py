@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from orchestrator.crew.assignment import Assignment
 from orchestrator.current_run import Run
 from orchestrator.jobs.review.anchoring import Anchors
+from orchestrator.jobs.review.excerpts import short_hash
 from orchestrator.jobs.review.findings import Finding
 from orchestrator.jobs.review.input.change import Change
 from orchestrator.jobs.review.input.checkout import source_for
@@ -144,7 +145,10 @@ class Prover:
         spot, complaint = Spot(finding.path, finding.line, finding.side), ""
         # Otherwise a rerun would pass whenever the model wrote a worse one.
         earlier = self.ledger.earlier.memory.reproductions.get(finding.fingerprint)
-        if earlier and isinstance(ruling := await reproducer.judge(spot, earlier), Proof):
+        # New code may have been mended in another way than its reproduction expects.
+        subject = short_hash(code) if (code := reproducer.new_code(spot)) else ""
+        fits = earlier and earlier.written_for == subject
+        if earlier and fits and isinstance(ruling := await reproducer.judge(spot, earlier), Proof):
             return ruling, earlier
         for _ in range(TRIES_WHEN_GUIDED if profile.guided else TRIES):
             routine = brief(reproducer, finding, complaint, profile.window)
@@ -158,7 +162,7 @@ class Prover:
             if not written.code.strip():
                 break
             if isinstance(ruling := await reproducer.judge(spot, written), Proof):
-                return ruling, written
+                return ruling, written.model_copy(update={"written_for": subject})
             run.emit(Notice(text=f"{report.agent}: no proof. {ruling.splitlines()[0].rstrip(':')}"))
             complaint = f"```\n{written.code}\n```\n{ruling}"
         return None, None

@@ -9,7 +9,7 @@ from orchestrator.jobs.review.input.local import local_diff
 from orchestrator.jobs.review.proving.trees import find_trees, is_revert
 from policies.errors import GangerError
 from tests.support.command_line import ganger
-from tests.support.diffs import OVERWRITTEN, reports
+from tests.support.diffs import CART, OVERWRITTEN, claim, reports
 from tests.support.model_server import calls, fails, says
 from tests.support.proofs import ENVIRONMENT, PYTEST
 from tests.support.workspace import git, make_repository, write_files
@@ -119,7 +119,31 @@ def test_a_rerun_blocks_on_the_reproduction_that_held_without_asking_again(revie
     server.script(respond)
     flags = ("--pr=7", "--post", "--prove", "--check=true", "--gate=proven")
 
-    assert [review(*flags).code for _ in range(2)] == [1, 1]
+    first = review(*flags).code
+    server.script(lambda asked: fails(400))
+    outage = review(*flags, "--full").code
+    server.script(respond)
+
+    assert (first, outage, review(*flags).code) == (1, 3, 1)
+
+
+def test_a_kept_reproduction_proves_nothing_of_a_new_function_that_was_since_rewritten(
+    review, server, forge, commit
+):
+    written = [says("```python\nimport half\nassert half.half(6) == 3\n```")]
+
+    def respond(asked):
+        if asked.system.startswith("You write a reproduction"):
+            return written.pop() if written else says("NO BUG")
+        return reports(claim("def half(n):", path="half.py"))(asked)
+
+    def push(result):
+        commit({"cart.py": CART, "half.py": f"def half(n):\n    return {result}\n"})
+        return review("--pr=7", "--post", "--prove", "--check=true", "--gate=proven").code
+
+    server.script(respond)
+
+    assert [push("n // 3"), push("divmod(n, 2)")] == [1, 0]
 
 
 def test_a_verifier_that_cannot_be_reached_leaves_the_review_incomplete(project, server):
