@@ -187,6 +187,7 @@ def _try(function: Any, bound: inspect.BoundArguments, row: dict[str, Any], repo
     before = values.state(arguments)
     sys.stdout = printed = io.StringIO()
     random.seed(0)
+    seeded = random.getstate()
     # A suite may turn warnings into errors, which its users do not.
     warnings.simplefilter("ignore")
     signal.setitimer(signal.ITIMER_PROF, _PLAN["cpu_seconds"])
@@ -197,6 +198,7 @@ def _try(function: Any, bound: inspect.BoundArguments, row: dict[str, Any], repo
     except (Exception, SystemExit) as error:
         signal.setitimer(signal.ITIMER_PROF, 0)
         row.update(_raised(error))
+    row["by_chance"] = random.getstate() != seeded
     after = values.state(arguments)
     pairs = ((path, before.get(path), after.get(path, "gone")) for path in {**before, **after})
     effects = {path: new for path, old, new in pairs if old != new and "?" not in (old, new)}

@@ -199,6 +199,22 @@ def test_a_new_docstring_announces_another_result_of_its_own_function(versions):
         return [is_announced(pair, one) for one in find_targets(pair)]
 
     code = 'def f():\n    "One."\n    return 1\ndef g():\n    "Two."\n    return 2\n'
-    changes = {"One": "Three", "1": "3", "2": "4"}
+    changes = {"One": "Three", "Two.": "Two. ", "1": "3", "2": "4"}
 
     assert versions({"shop.py": code}, {"shop.py": changes}, work) == [True, False]
+
+
+def test_a_result_that_is_drawn_at_random_is_not_pinned(versions):
+    async def work(pair):
+        await (checks := Checks(pair, notes := Notes())).compare(["python -c pass"])
+        await compare_calls(pair, notes, checks.suites)
+        return {one.title.split()[0]: one.proof.unannounced for one in notes.observations}
+
+    code = (
+        "import random\ndef roll():\n    return random.choice([1, 1])\ndef two():\n    return 2\n"
+    )
+    base = {"shop.py": code, "examples/run.py": "from shop import roll, two\nroll()\ntwo()\n"}
+
+    found = versions(base, {"shop.py": {"1, 1": "4, 4", "2": "3"}}, work)
+
+    assert found == {"roll": False, "two": True}

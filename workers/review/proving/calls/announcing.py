@@ -18,11 +18,12 @@ _UPKEEP = re.compile(
 
 
 def is_announced(pair: Pair, target: Target) -> bool:
-    code, docstring = {one.path for one in pair.code}, ast.get_docstring(target.new)
+    code = {one.path for one in pair.code}
+    old, new = ((ast.get_docstring(one) or "").split() for one in (target.old, target.new))
     return (
         pair.reverts
         or any(one.added for one in pair.edits if one.path not in code)
-        or docstring not in (None, ast.get_docstring(target.old))
+        or new not in ([], old)
         or says_so(pair.headlines, pair.said, target.name)
     )
 

@@ -264,6 +264,7 @@ class _Round:
             old.end == new.end == "returned"
             and not are_equal(old.text, new.text)
             and old.sure
+            and not old.by_chance
             and old.watched == old.target
             and target.is_public
             and not is_announced(self.pair, target)

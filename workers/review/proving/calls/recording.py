@@ -49,6 +49,8 @@ class Call(Frozen):
     literal: bool = False
     module: str = ""
     text: str = ""
+    by_chance: bool = False
+    """Whether it drew a random number."""
     error: str = ""
     frames: tuple[tuple[str, int | None], ...] = ()
     effects: dict[str, str] = Field(default_factory=dict)
