@@ -103,6 +103,7 @@ def preload() -> None:
         _ = tool.spec
     for module in (
         "workers.agent.lookup",
+        "workers.agent.routines",
         "workers.agent.surroundings",
         "workers.graph.head_start",
         "tree_sitter",

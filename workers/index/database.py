@@ -102,7 +102,7 @@ def _locked(path: Path, context: ToolContext) -> Iterator[None]:
             with contextlib.suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
-            time.sleep(0.02)
+            time.sleep(0.005)
         else:
             context.emit(Notice(agent=context.agent, text="Waiting for another user of the index."))
             fcntl.flock(lock, fcntl.LOCK_EX)
