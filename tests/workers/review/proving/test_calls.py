@@ -112,6 +112,7 @@ def test_new_crashes_and_hangs_block_and_other_differences_are_advice(
         "age": "low",
         "Cart.note": "low",
     }
+    assert found["_first"].body.endswith("since no caller may ever pass that.")
     assert found["mean"].line == 4
     assert "`mean(values=[])`" in found["mean"].body
     assert "On the base it returns `0`" in found["mean"].body
@@ -123,6 +124,21 @@ def test_new_crashes_and_hangs_block_and_other_differences_are_advice(
         command, folder = found[name].proof.command, tmp_path / "project"
         shown = subprocess.run(command, shell=True, cwd=folder, env=ENVIRONMENT, stderr=-1)
         assert (shown.returncode, error in shown.stderr) == (1, True)
+
+
+def test_a_crash_that_its_command_does_not_repeat_says_so_and_does_not_block(versions):
+    async def work(pair):
+        await (checks := Checks(pair, notes := Notes())).compare(["python -c pass"])
+        await compare_calls(pair, notes, checks.suites)
+        return notes.observations
+
+    code = "import sys\ndef one():\n    return 1\n"
+    base = {"shop.py": code, "examples/run.py": "from shop import one\none()\n"}
+
+    [found] = versions(base, {"shop.py": {"1": '1 // (sys.argv[0] == "-")'}}, work)
+
+    assert found.severity == "medium"
+    assert found.body.endswith("since a separate command did not reproduce it.")
 
 
 def test_examples_come_from_documents_scripts_and_docstrings_that_the_change_keeps(versions):

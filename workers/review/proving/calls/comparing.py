@@ -216,9 +216,9 @@ class _Round:
         target, watched = self._targets[old.target], self._targets[old.watched]
         script = replay(old, watched, target, self.recorder.examples)
         command = as_command(f"{self.recorder.launcher} -", script) if script else ""
-        output = ""
+        output, doubt = "", "no caller may ever pass that"
         if grade == FAULT and not (output := await self._reproduces(command, found.new)):
-            grade = DOUBTFUL
+            grade, doubt = DOUBTFUL, "a separate command did not reproduce it"
         check = ""
         if command and self._is_unannounced(found):
             check = await pinned(self.pair, command, self._old_tests)
@@ -243,7 +243,7 @@ class _Round:
             f"{source}. {differing} of {counted(made, 'call')} gave another result.",
         ]
         if grade == DOUBTFUL:
-            lines.append("This does not block, since no caller may ever pass that.")
+            lines.append(f"This does not block, since {doubt}.")
         fault = "hangs" if found.new.end == "hung" else f"raises {found.new.error}"
         title = f"now {fault} on input that it handled" if grade != ADVICE else DIFFERS
         proof = Proof(
