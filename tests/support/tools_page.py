@@ -14,8 +14,8 @@ INTRODUCTION = f"""# Tools
 
 <!-- Generated from the tool definitions by `{COMMAND}`. Do not edit. -->
 
-Each section is a [grant](commands.md#grants). `read` is always on, `findings` comes with the
-reviewer role, and the rest need `--allow NAME`. `ganger tools` lists what your grants give, and
+Each section is a [grant](commands.md#grants). `read` is always on, a reviewer has `findings`
+and `git`, and the rest need `--allow NAME`. `ganger tools` lists what your grants give, and
 `ganger tool NAME 'JSON'` calls one by hand. [Packs](packs.md) has their limits and settings.
 
 | Column | Meaning |
