@@ -88,18 +88,20 @@ CHANGES = {
 README = '```python\nfrom shop import shout\nimport not_installed\nshout("hi")\n```\n'
 
 
+async def compared(pair, check="python -c pass"):
+    await (checks := Checks(pair, notes := Notes())).compare([check])
+    await compare_calls(pair, notes, checks.suites)
+    return notes
+
+
 def test_new_crashes_and_hangs_block_and_other_differences_are_advice(
     versions, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(recording, "HEAD_CPU_SECONDS", 0.5)
 
-    async def work(pair):
-        await (checks := Checks(pair, notes := Notes())).compare([PYTEST])
-        await compare_calls(pair, notes, checks.suites)
-        return notes
-
     base = {"shop.py": CODE, "test_shop.py": TESTS, "README.md": README}
-    notes = versions(base, {"shop.py": CHANGES, "test_shop.py": {"_cart": "_adding"}}, work)
+    change = {"shop.py": CHANGES, "test_shop.py": {"_cart": "_adding"}}
+    notes = versions(base, change, lambda pair: compared(pair, PYTEST))
 
     found = {one.title.split()[0]: one for one in notes.observations}
     assert {name: one.severity for name, one in found.items()} == {
@@ -127,15 +129,10 @@ def test_new_crashes_and_hangs_block_and_other_differences_are_advice(
 
 
 def test_a_crash_that_its_command_does_not_repeat_says_so_and_does_not_block(versions):
-    async def work(pair):
-        await (checks := Checks(pair, notes := Notes())).compare(["python -c pass"])
-        await compare_calls(pair, notes, checks.suites)
-        return notes.observations
-
     code = "import sys\ndef one():\n    return 1\n"
     base = {"shop.py": code, "examples/run.py": "from shop import one\none()\n"}
 
-    [found] = versions(base, {"shop.py": {"1": '1 // (sys.argv[0] == "-")'}}, work)
+    [found] = versions(base, {"shop.py": {"1": '1 // (sys.argv[0] == "-")'}}, compared).observations
 
     assert found.severity == "medium"
     assert found.body.endswith("since a separate command did not reproduce it.")
@@ -221,16 +218,12 @@ def test_a_new_docstring_announces_another_result_of_its_own_function(versions):
 
 
 def test_a_result_that_is_drawn_at_random_is_not_pinned(versions):
-    async def work(pair):
-        await (checks := Checks(pair, notes := Notes())).compare(["python -c pass"])
-        await compare_calls(pair, notes, checks.suites)
-        return {one.title.split()[0]: one.proof.unannounced for one in notes.observations}
-
     code = (
         "import random\ndef roll():\n    return random.choice([1, 1])\ndef two():\n    return 2\n"
     )
     base = {"shop.py": code, "examples/run.py": "from shop import roll, two\nroll()\ntwo()\n"}
 
-    found = versions(base, {"shop.py": {"1, 1": "4, 4", "2": "3"}}, work)
+    notes = versions(base, {"shop.py": {"1, 1": "4, 4", "2": "3"}}, compared)
 
+    found = {one.title.split()[0]: one.proof.unannounced for one in notes.observations}
     assert found == {"roll": False, "two": True}
